@@ -1,0 +1,4 @@
+from sequela.cli.app import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,39 @@
+"""The command's entry point: the list of commands, and how errors end a run."""
+
+import importlib
+import pkgutil
+import sys
+from typing import Annotated
+
+import typer
+
+import sequela.cli
+from sequela import __version__
+from sequela.engine.errors import InputError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+for found in pkgutil.iter_modules(sequela.cli.__path__):
+    if found.name != "app" and hasattr(module := importlib.import_module(f"sequela.cli.{found.name}"), "app"):
+        app.add_typer(module.app)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"sequela {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version.")] = False,
+) -> None:
+    """Turn radiotherapy plans into toxicity risk reports. For research use; not cleared or CE-marked."""
+
+
+def main() -> None:
+    try:
+        app(prog_name="sequela")
+    except InputError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)

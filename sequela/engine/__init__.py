@@ -1,0 +1,1 @@
+"""The science. Knows no network, database, queue or settings."""

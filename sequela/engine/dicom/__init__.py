@@ -1,0 +1,1 @@
+"""From DICOM headers to plans, and from files to a checked case."""

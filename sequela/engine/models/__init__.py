@@ -1,0 +1,1 @@
+"""Risk models: published equations, and models trained on a site's outcomes."""
