@@ -1,0 +1,211 @@
+"""Everything that is known about one plan. Reports, the JSON output and the console are drawn from this alone."""
+
+from typing import Any, Literal
+
+from pydantic import Field
+
+from sequela.engine.errors import Reason
+from sequela.engine.record import PackedArray, Record
+
+Status = Literal["complete", "cautions", "held", "waiting", "ignored"]
+Curve = tuple[tuple[float, float], ...]
+
+
+class Patient(Record):
+    id: str
+    name: str = ""  # as DICOM writes it: Family^Given, with = between scripts
+    birth_date: str = ""  # YYYYMMDD
+    sex: str = ""
+    age_years: int | None = None
+    is_phantom: bool = False
+
+
+class Study(Record):
+    uid: str = ""
+    id: str = ""
+    date: str = ""
+    time: str = ""
+    accession_number: str = ""
+
+
+class PlanSummary(Record):
+    key: str  # the same for every revision: the RTPLAN's UID as the dose names it, else the dose's own
+    label: str
+    approval: str | None = None  # APPROVED or UNAPPROVED; None without an RTPLAN
+    fractions: int | None = None
+    course_dose_gy: float | None = None
+    course_dose_source: str | None = None  # "prescription", "median dose of PTV70" or "D2cc"
+    dose_per_fraction_gy: float | None = None
+    max_dose_gy: float | None = None
+    radiation: str | None = None
+    dose_summation: str | None = None
+    dose_type: str | None = None  # PHYSICAL or EFFECTIVE
+    site: Literal["thorax", "breast", "head and neck"] | None = None
+
+
+class Input(Record):
+    modality: str
+    sop_class_uid: str
+    sop_instance_uid: str
+    series_uid: str
+    study_uid: str
+
+
+class StructureDose(Record):
+    """A metric is None where it is withheld, and `reason` then says why."""
+
+    rois: tuple[str, ...]  # the original names
+    subtracted_rois: tuple[str, ...] = ()
+    volume_cc: float
+    coverage: float  # the share of the volume inside the dose grid
+    mean_gy: float | None
+    max_gy: float | None
+    d95_gy: float | None
+    v5_pct: float | None
+    v20_pct: float | None
+    reason: str | None = None
+    dvh: Curve = ()  # cumulative (Gy, % of the volume); empty when the mean is withheld
+
+
+class Guidance(Record):
+    """One published limit beside this plan's value."""
+
+    source: str  # "QUANTEC"
+    organ: str
+    metric: str  # "V20Gy", "Dmean"
+    unit: Literal["Gy", "%"]
+    value: float
+    limit: str  # "≤ 30–35%"
+    verdict: Literal["within", "borderline", "above"]  # borderline: inside a limit that is itself a range
+
+
+class ModelCard(Record):
+    id: str
+    title: str  # short: "QUANTEC 2010"
+    version: str
+    origin: Literal["published", "site"]
+    endpoint: str  # shared by the models of one toxicity: "Pneumonitis"
+    outcome: str  # what is predicted, with grade and time horizon where the source gives them
+    equation: str
+    population: str
+    citation: str
+    basis: str  # how the coefficients were checked, or how a site's model was validated
+    notes: tuple[str, ...] = ()
+
+
+class DoseResponse(Record):
+    """The model's curve and where this plan sits on it. The two curves differ while a factor is unknown."""
+
+    axis: str  # "Mean dose of Lungs-GTV"
+    plan_gy: float
+    lowest: Curve  # (Gy, probability)
+    highest: Curve
+
+
+class Driver(Record):
+    """One input's push on this patient's result, on the model's linear scale."""
+
+    name: str
+    value: float
+    contribution: float
+
+
+class Prediction(Record):
+    """A `value`; or a `range` while `unknown_factors` remain; or neither, and a `reason`."""
+
+    model: str
+    kind: Literal["probability", "score", "quantity"]
+    value: float | None = None
+    range: tuple[float, float] | None = None
+    condition: str | None = None  # part of the label wherever the number is shown
+    reason: str | None = None
+    endpoint: str
+    organ: str | None = None  # set by a model that gives one result for each gland
+    leading: bool = False  # goes on page one
+    unit: str | None = None  # of a quantity
+    interval: tuple[float, float] | None = None  # 95%, of a trained model
+    unknown_factors: tuple[str, ...] = ()
+    inputs: dict[str, str] = Field(default_factory=dict)  # label -> value with its unit
+    notes: tuple[str, ...] = ()
+    drivers: tuple[Driver, ...] = ()
+    dose_response: DoseResponse | None = None
+
+    @property
+    def has_result(self) -> bool:
+        return self.value is not None or self.range is not None
+
+
+class Raster(Record):
+    """An axial image whose rows run anterior to posterior and whose columns run from the patient's right to left."""
+
+    values: PackedArray  # NaN where there is none
+    extent_mm: tuple[float, float, float, float]  # outer edges: least x, greatest x, least y, greatest y
+
+
+class SlicePicture(Record):
+    z_mm: float
+    ct_hu: Raster | None
+    dose_gy: Raster
+    outlines_mm: dict[str, tuple[PackedArray, ...]]  # structure -> closed polygons of (x, y)
+
+
+class PlanningSystemDvh(Record):
+    """A DVH found inside the RTDOSE, beside ours for the same ROI."""
+
+    roi: str
+    their_volume_cc: float | None
+    their_mean_gy: float
+    volume_cc: float
+    mean_gy: float | None
+
+
+class Candidate(Record):
+    value: str
+    label: str
+
+
+class Question(Record):
+    """A decision that a person can take: `choice` is a field of `Choices`, and `organ` the key for `rois`."""
+
+    choice: str
+    organ: str | None = None
+    candidates: tuple[Candidate, ...] = ()
+
+
+class Assessment(Record):
+    format_version: Literal[1] = 1
+    status: Status
+    patient: Patient
+    study: Study
+    plan: PlanSummary
+    revision: int = 1
+    reasons: tuple[Reason, ...] = ()  # why it waits, is held or is ignored; or else its cautions
+    questions: tuple[Question, ...] = ()
+    notes: tuple[str, ...] = ()  # what was done or assumed, where no caution is due
+    choices: tuple[str, ...] = ()
+    needs_confirmation: bool = False  # keep the report, but do not send it
+    organs: dict[str, StructureDose] = Field(default_factory=dict)  # by TG-263 name
+    targets: dict[str, StructureDose] = Field(default_factory=dict)  # by ROI name
+    roi_names: tuple[str, ...] = ()
+    guidance: tuple[Guidance, ...] = ()
+    predictions: tuple[Prediction, ...] = ()
+    models: tuple[ModelCard, ...] = ()
+    planning_system_dvhs: tuple[PlanningSystemDvh, ...] = ()
+    picture: SlicePicture | None = None
+    inputs: tuple[Input, ...] = ()
+    versions: dict[str, str] = Field(default_factory=dict)
+
+    @property
+    def has_report(self) -> bool:
+        return self.status in ("complete", "cautions")
+
+    def public(self) -> dict[str, Any]:
+        """What `assess --json` and the HTTP API give: all but the data that only drawings need."""
+        no_curve = {"__all__": {"dvh"}}
+        drawn_only: dict[str, Any] = {
+            "picture": True,
+            "organs": no_curve,
+            "targets": no_curve,
+            "predictions": {"__all__": {"dose_response"}},
+        }
+        return self.model_dump(mode="json", exclude=drawn_only)

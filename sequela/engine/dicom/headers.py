@@ -1,0 +1,95 @@
+"""The few facts about each DICOM object that grouping needs. The node stores them, so they are plain records."""
+
+from typing import Literal
+
+from sequela.engine.assessment import Input, Patient, Study
+from sequela.engine.record import Record
+
+Modality = Literal["CT", "RTSTRUCT", "RTDOSE", "RTPLAN"]
+
+ION_PLAN = "1.2.840.10008.5.1.4.1.1.481.8"
+VARIAN_PLAN = "1.2.246.352.70.1.70"
+MODALITY_OF_CLASS: dict[str, Modality] = {
+    "1.2.840.10008.5.1.4.1.1.2": "CT",
+    "1.2.840.10008.5.1.4.1.1.481.2": "RTDOSE",
+    "1.2.840.10008.5.1.4.1.1.481.3": "RTSTRUCT",
+    "1.2.840.10008.5.1.4.1.1.481.5": "RTPLAN",
+    ION_PLAN: "RTPLAN",
+    VARIAN_PLAN: "RTPLAN",
+}
+
+
+class SliceFacts(Record):
+    z_mm: float | None  # None for a localizer or another image that is no axial slice
+    thickness_mm: float | None = None
+    phase_pct: float | None = None  # Nominal Percentage of Respiratory Phase
+
+
+class StructureSetFacts(Record):
+    slice_uids: tuple[str, ...]
+    series_uids: tuple[str, ...]
+    roi_names: tuple[str, ...]
+    z_range_mm: tuple[float, float] | None  # of the closed contours
+
+
+class DoseFacts(Record):
+    summation: str
+    dose_type: str
+    units: str
+    plan_uids: tuple[str, ...]
+    groups: tuple[int, ...]
+    beams: tuple[tuple[int | None, int], ...]  # (fraction group, beam)
+    structure_set_uid: str | None
+    is_all_zero: bool
+    fault: tuple[str, str] | None  # the code and message of a grid that cannot be used
+
+
+class FractionGroup(Record):
+    number: int
+    fractions: int | None
+    treatment_beams: tuple[int, ...]
+
+
+class PlanFacts(Record):
+    intent: str
+    approval: str
+    structure_set_uid: str | None
+    groups: tuple[FractionGroup, ...]
+    radiation: tuple[str, ...]  # PHOTON, ELECTRON, PROTON, ION or BRACHY
+    prescription_gy: float | None  # the highest for a target
+
+
+class Header(Record):
+    """One of the four `*Facts` is set, by modality."""
+
+    location: str  # the file: absolute, or below the folder that its manifest is loaded from
+    received_at: float = 0.0  # seconds since the epoch
+    modality: Modality
+    sop_class_uid: str
+    uid: str
+    series_uid: str
+    frame_of_reference: str
+    patient: Patient
+    study: Study
+    label: str = ""  # of a plan or a structure set; otherwise the series description
+    date: str = ""  # YYYYMMDD
+    slice: SliceFacts | None = None
+    structure_set: StructureSetFacts | None = None
+    dose: DoseFacts | None = None
+    plan: PlanFacts | None = None
+
+    @property
+    def references(self) -> tuple[str, ...]:
+        """The plans and structure sets that this object names."""
+        named = [*self.dose.plan_uids, self.dose.structure_set_uid] if self.dose else []
+        named += [self.plan.structure_set_uid] if self.plan else []
+        return tuple(uid for uid in named if uid)
+
+    def as_input(self) -> Input:
+        return Input(
+            modality=self.modality,
+            sop_class_uid=self.sop_class_uid,
+            sop_instance_uid=self.uid,
+            series_uid=self.series_uid,
+            study_uid=self.study.uid,
+        )
