@@ -1,0 +1,71 @@
+"""The column names of a feature table. Feature sets write them and recipes choose by them.
+
+A feature is `set:region:image:family:name`, such as `dose-thresholds:LV5:wavelet-LHL:glrlm:RLV`. The set is part of
+the name, so one table can hold several sets. A value that does not exist is NaN, never zero.
+
+| Set | Regions | Images | Families |
+|---|---|---|---|
+| ventilation | lungs | dose | dvh (Dmean, V1Gy to V60Gy); dfh (the same, weighted by ventilation) |
+| dose-thresholds | LV0, LV5, LV10, LV20 | original, wavelet-LLL and so on | firstorder, glcm and so on |
+| parotids | left, right | planning-, repeat- or change- before original or wavelet-LLL | shape, firstorder, ... |
+| betti | lungs | b0-000 to b1-255; original and wavelet-LLL for the comparison | firstorder, glcm, ... |
+| subregions | lungs, 0-10Gy to 40-50Gy | original, log-1mm, wavelet-LLL; dose | glcm-20 (20 bins); moments, dvh |
+| dvh | lungs, parotids | dose | dvh (Dmean; for the lungs also V5Gy, V10Gy and V20Gy) |
+
+The small `dvh` set goes with every other: it holds the mean dose that a trained model must beat.
+"""
+
+from typing import NamedTuple
+
+PATIENT_ID = "patient_id"
+PLAN = "plan"  # the same for every revision of one plan or course, and different between plans
+REVISION = "revision"
+TREATED = "treated"  # yes, no or empty
+PHANTOM = "phantom"  # yes or no
+COURSE_DOSE_GY = "course_dose_gy"
+FRACTIONS = "fractions"
+SITE = "site"  # the treated part of the body
+BOOKKEEPING = (PATIENT_ID, PLAN, REVISION, TREATED, PHANTOM, COURSE_DOSE_GY, FRACTIONS, SITE)
+
+# `settings:<set>` holds that set's settings and version as text. Equal text means comparable values.
+SETTINGS_PREFIX = "settings:"
+
+# Inputs that no image holds. They come from the outcomes or the clinical table.
+KL6 = "kl6"
+SALIVA_BASELINE = "saliva_baseline"
+SALIVA_FRACTION_10 = "saliva_fraction_10"
+EXTRA_INPUTS = {
+    KL6: "serum KL-6",
+    SALIVA_BASELINE: "the saliva amount before treatment",
+    SALIVA_FRACTION_10: "the saliva amount at fraction 10",
+}
+
+WHOLE_LUNG = "lungs"
+DOSE_IMAGE = "dose"
+PLANNING_SCAN, REPEAT_SCAN, SCAN_CHANGE = "planning-", "repeat-", "change-"  # change is repeat minus planning
+
+
+class Column(NamedTuple):
+    feature_set: str
+    region: str
+    image: str
+    family: str
+    name: str
+
+    def __str__(self) -> str:
+        return ":".join(self)
+
+
+def parse(name: str) -> Column | None:
+    """None for a name from outside this scheme."""
+    parts = name.split(":")
+    return Column(*parts) if len(parts) == len(Column._fields) else None
+
+
+def dvh_column(organ: str, metric: str) -> str:
+    return str(Column("dvh", organ, DOSE_IMAGE, "dvh", metric))
+
+
+LUNG_MEAN_DOSE = dvh_column(WHOLE_LUNG, "Dmean")  # of Lungs-GTV
+PAROTID_MEAN_DOSE = dvh_column("parotids", "Dmean")  # of both glands together
+LUNG_DVH = (*(dvh_column(WHOLE_LUNG, f"V{dose}Gy") for dose in (5, 10, 20)), LUNG_MEAN_DOSE)  # Vx in percent
