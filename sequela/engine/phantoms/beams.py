@@ -23,7 +23,7 @@ class Treatment:
     label: str = "Lung 60 Gy"
     dose_gy: float = 60.0
     fractions: int = 30
-    gantry_deg: tuple[float, ...] = (20, 165, 205, 245, 290, 335)
+    gantry_deg: tuple[float, ...] = (35, 145, 190, 230, 280, 325)
     sparing: float = 1.0
 
 

@@ -1,6 +1,8 @@
 """A head and neck with a tumour of the right tonsil."""
 
 from dataclasses import dataclass, field
+from functools import reduce
+from operator import or_
 
 import numpy as np
 
@@ -18,11 +20,15 @@ BODY = tube(
     squareness=2.2,
 )
 MANDIBLE = (
-    rod((0, -76, -34), (24, -64, -34), 8)
-    | rod((24, -64, -34), (45, -18, -28), 7)
+    rod((0, -74, -34), (13, -71, -34), 7)
+    | rod((13, -71, -34), (26, -58, -33), 7)
+    | rod((26, -58, -33), (45, -18, -28), 7)
     | (ellipsoid((47, -22, 0), (17, 5, 40), turn_deg=75))
 ).paired()
-TEETH = (rod((0, -78, -4), (19, -68, -4), 4.5) | rod((19, -68, -4), (28, -42, -4), 5)).paired()
+TEETH = reduce(
+    or_,
+    (ellipsoid((27 * np.sin(a), -42 - 36 * np.cos(a), -6), (4, 4, 13)) for a in (0.16, 0.47, 0.75, 1.01, 1.26, 1.5)),
+).paired()
 VERTEBRAE = tube((-170, 0, 20, 15, 11), (-40, 0, 8, 13, 9), (30, 0, 8, 13, 8))
 CANAL = tube((-170, 0, 40, 11, 8), (-40, 0, 26, 11, 8), (40, 0, 25, 12, 9))
 AIRWAY = tube((-170, 0, -8, 8, 8), (-80, 0, -20, 7, 9), (-40, 2, -14, 12, 7), (0, 4, -14, 10, 6), (35, 0, -16, 13, 8))
@@ -33,7 +39,7 @@ MUSCLES = (
     (tube((-170, 0, 48, 80, 38), (-80, 0, 40, 42, 29), (0, 0, 44, 48, 34), (50, 0, 44, 46, 40)))
     | VERTEBRAE.grown(9)
     | AIRWAY.grown(6)
-    | ellipsoid((0, -44, -18), (24, 29, 30))
+    | ellipsoid((0, -46, -12), (27, 31, 34))
     | (NECK_MUSCLE | ellipsoid((55, -32, -2), (20, 7, 28), 70) | ellipsoid((34, -22, 6), (13, 7, 22), 50)).paired()
     | tube((-170, 24, 0, 6, 6), (-40, 31, 4, 6, 7), (30, 31, 8, 5, 6)).paired()
 )

@@ -85,7 +85,8 @@ def _contour(contour: Contour, image: Dataset) -> Dataset:
     text = "\\".join(f"{x:.3f}\\{y:.3f}\\{contour.z_mm:.3f}" for x, y in contour.xy_mm.tolist())
     # Left as bytes, as if read from a file: an object for each number would take most of a phantom's time.
     value = text.encode() + b" " * (len(text) % 2)
-    dataset[CONTOUR_DATA] = RawDataElement(CONTOUR_DATA, "DS", len(value), value, 0, False, True)
+    vr = "DS" if len(value) <= 0xFFFF else "UN"  # explicit VR gives a DS only two bytes for its length
+    dataset[CONTOUR_DATA] = RawDataElement(CONTOUR_DATA, vr, len(value), value, 0, False, True)
     dataset.set_original_encoding(False, True, default_encoding)
     return dataset
 

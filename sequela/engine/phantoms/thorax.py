@@ -31,8 +31,8 @@ AIRWAYS = rod((-2, 10, 42), (0, 10, 190), 8) | rod((-2, 10, 42), (-40, 14, 14), 
 VERTEBRAE = tube((-200, 0, 52, 20, 17), (200, 0, 50, 15, 13))
 CANAL = tube((-200, 0, 77, 9, 8), (200, 0, 73, 9, 8))
 MEDIASTINUM = tube((-200, 0, 10, 22, 120), (-20, 2, 0, 24, 100), (40, 2, -6, 34, 76), (200, 0, 0, 24, 90))
-LIVER = ellipsoid((-58, -8, -165), (105, 105, 88))
-STOMACH = ellipsoid((66, -8, -178), (95, 100, 82))
+LIVER = ellipsoid((-58, -8, -150), (105, 108, 92))
+STOMACH = ellipsoid((66, -8, -163), (95, 102, 84))
 LUNGS = (
     CHEST.carved(MEDIASTINUM | VERTEBRAE.grown(3) | CANAL.grown(12), 20)
     .carved(HEART.grown(3) | AORTA.grown(1) | GREAT_VESSELS.grown(1), 10)
@@ -48,8 +48,8 @@ class Thorax:
     seed: int = 0
     patient: Patient = field(default=Patient("PHANTOM-THORAX", "Phantom^Thorax"))
     voxel_mm: float = 1.5
-    tumour_mm: Point = (-64, 18, 4)
-    tumour_radius_mm: float = 25
+    tumour_mm: Point = (-70, 24, 6)
+    tumour_radius_mm: float = 28
     lung_hu: float = -830
     lung_texture_hu: float = 35
 
@@ -80,7 +80,8 @@ class Thorax:
         rois = {
             "Body": BODY,
             "GTV": tumour,
-            "PTV": ellipsoid((x, y, z), (radius + 13, radius + 12, 1.1 * radius + 18)),
+            "PTV": ellipsoid((x, y, z), (radius + 13, radius + 12, 1.1 * radius + 21))
+            | rod((x, y, z), (0.4 * x, 0.2 * y, z + 12), radius),
             "Lung_L": LUNGS & LEFT,
             "Lung_R": LUNGS - LEFT,
             "Heart": HEART,
@@ -95,8 +96,10 @@ class Thorax:
         picture = Picture(axes, self.seed)
         grain = picture.texture(1.6)
         picture.paint(BODY, FAT_HU + 6 * grain)
-        picture.paint(BODY.grown(-11) & (CHEST.grown(19) | Shape(lambda x, y, z: 90 - z - y)), MUSCLE_HU + 6 * grain)
-        picture.paint(CHEST, FAT_HU + 30)
+        picture.paint(
+            BODY.grown(-11) & (CHEST.grown(19) | Shape(lambda x, y, z: (90 - z - y) / 3)), MUSCLE_HU + 6 * grain
+        )
+        picture.paint(CHEST.grown(-2), FAT_HU)
         picture.paint((LIVER | STOMACH) & CHEST, 58)
         settling = 0.45 * axes.mesh()[1].astype(np.float32)  # lung is denser towards the couch
         texture = self.lung_texture_hu * (0.75 * grain + 0.65 * picture.texture(7))
@@ -106,11 +109,12 @@ class Thorax:
         picture.paint(OESOPHAGUS | AIRWAYS.grown(2), 30)
         picture.paint(AIRWAYS, AIR_HU)
         picture.paint(tumour, 35 + 12 * grain)
-        ribs = (CHEST.grown(10) - CHEST.grown(2)) & bands(26, 11, slope=0.45) & Shape(lambda x, y, z: -72 - y)
+        ribs = (CHEST.grown(10) - CHEST.grown(2)) & bands(26, 9, slope=0.7) & Shape(lambda x, y, z: -72 - y)
         sternum = tube((-70, 0, -95, 12, 5), (30, 0, -91, 15, 6), (95, 0, -62, 22, 7))
         arch = CANAL.grown(5) | tube((-200, 0, 92, 4, 11), (60, 0, 90, 4, 11), (200, 0, 76, 4, 6))
         picture.paint(VERTEBRAE, 90)
-        picture.paint_bone((ribs - CANAL.grown(8)) | sternum | ((VERTEBRAE | arch) & bands(24, 20)))
+        ribs &= Shape(lambda x, y, z: 26 - np.abs(x))
+        picture.paint_bone(ribs | sternum | ((VERTEBRAE | arch) & bands(24, 20)))
         picture.paint(CANAL, 25)
         return picture.with_noise()
 
@@ -124,13 +128,13 @@ def _vessels(picture: Picture) -> Array:
     ]
     random = np.random.default_rng(picture.random.integers(2**32))
     for start, heading, radius_mm in branches:
-        end = start + heading / np.linalg.norm(heading) * (12 + 5.5 * radius_mm)
+        end = start + heading / np.linalg.norm(heading) * (10 + 4.5 * radius_mm)
         low, high = np.minimum(start, end) - 2 * radius_mm, np.maximum(start, end) + 2 * radius_mm
         x, y, z = (slice(*np.searchsorted(axis, ends)) for axis, *ends in zip(picture.axes, low, high, strict=True))
         box = Axes(picture.axes.x[x], picture.axes.y[y], picture.axes.z[z])
         np.maximum(share[z, y, x], rod(start, end, radius_mm).share(box, picture.voxel_mm), out=share[z, y, x])
-        if radius_mm > max(0.7, picture.voxel_mm / 2):
+        if radius_mm > max(0.65, picture.voxel_mm / 2.5):
             fork = np.cross(heading, random.standard_normal(3))
             fork *= 0.6 * np.linalg.norm(heading) / np.linalg.norm(fork)
-            branches += [(end, heading + sign * fork, 0.68 * radius_mm) for sign in (-1, 1)]
+            branches += [(end, heading + sign * fork, 0.72 * radius_mm) for sign in (-1, 1)]
     return share * min(1.0, 3 / picture.voxel_mm)
