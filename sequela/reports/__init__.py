@@ -1,0 +1,1 @@
+"""Draws an Assessment as a PDF, as DICOM objects and as figures. Computes nothing."""
