@@ -1,0 +1,119 @@
+"""The Laplacian of Gaussian, by Deriche's recursive filters, computed on a box as if on the whole image.
+
+It follows ITK's filter, which PyRadiomics calls: the same published fit, the same order of axes, edge values repeated
+outwards, and float32 between the passes. ITK's own would filter the whole image nine times over.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from sequela.engine.features.radiomics.kernel import Array, Box, Floats, Spacing, kernel
+
+# Each fit is Σ Re(weight · exp(exponent · |x| / σ)).
+_EXPONENTS = np.array([-1.3932 + 0.6681j, -1.3732 + 2.0787j])
+_GAUSSIAN = np.array([1.3530 - 1.8151j, -0.3531 - 0.0902j])
+_SECOND_DERIVATIVE = np.array([-1.3563 - 5.2318j, 0.3446 + 2.2355j])
+
+_REACH_SIGMAS = 16  # The fit's tails fall off slowly. This far out they are below float32's precision.
+_LINES = 32  # Lines are filtered side by side, which vectorises.
+_ORDER = 4
+
+
+@dataclass(frozen=True)
+class LaplacianOfGaussian:
+    """Scaled by σ², so that responses at different scales compare."""
+
+    sigma_mm: float
+    axes: tuple[int, ...] = (2, 1, 0)
+
+    @property
+    def name(self) -> str:
+        return f"log-sigma-{str(self.sigma_mm).replace('.', '-')}-mm-3D"
+
+    def apply(self, image: Array, spacing_mm: Spacing, box: Box) -> Array:
+        reach = [math.ceil(_REACH_SIGMAS * self.sigma_mm / step) for step in spacing_mm]
+        around = tuple(slice(max(at.start - far, 0), at.stop + far) for at, far in zip(box, reach, strict=True))
+        source = np.asarray(image[around], np.result_type(image.dtype, np.float32))
+        total = np.zeros([at.stop - at.start for at in box], np.float32)
+        for derived in self.axes:
+            block = source
+            for axis in (derived, *(other for other in self.axes if other != derived)):
+                gain = self.sigma_mm**2 if axis == derived else 1
+                recursion = _recursion(self.sigma_mm / spacing_mm[axis], axis == derived, gain)
+                block = _filtered(block, axis, recursion, box[axis].start - around[axis].start, total.shape[axis])
+            _accumulate(total.reshape(-1), block.reshape(-1), 1 / spacing_mm[derived] ** 2)
+        return total
+
+
+@cache
+def _recursion(sigma_voxels: float, second_derivative: bool, gain: float) -> Floats:
+    """Rows of coefficients by lag, 0 to 4: the forward pass's inputs, the backward pass's, and the feedback."""
+    poles = np.exp(_EXPONENTS / sigma_voxels)
+    areas = (1 + poles) / (1 - poles)
+    weights = _GAUSSIAN / (_GAUSSIAN @ areas).real
+    if second_derivative:
+        # It must give 0 for a constant and 2 for x².
+        weights = _SECOND_DERIVATIVE - (_SECOND_DERIVATIVE @ areas).real * weights
+        weights = weights / (weights @ (poles * (1 + poles) / (1 - poles) ** 3)).real
+    response = gain * (weights @ poles[:, None] ** np.arange(_ORDER + 1)).real
+    feedback = np.poly([*poles, *poles.conj()]).real
+    forward = np.convolve(response, feedback)[: _ORDER + 1]
+    return np.array([forward, forward - response[0] * feedback, feedback])
+
+
+def _filtered(block: Array, axis: int, recursion: Floats, first: int, count: int) -> Array:
+    """Filter along an axis, and keep `count` samples of it from `first`."""
+    kept = np.empty([count if other == axis else size for other, size in enumerate(block.shape)], np.float32)
+    order = ((1, 0, 2), (0, 1, 2), (0, 2, 1))[axis]
+    source, target = block.transpose(order), kept.transpose(order)
+    panels = np.zeros((3, (source.shape[1] + 2 * _ORDER) * _LINES))
+    _filter_lines(source, target, first, recursion, panels[0], panels[1], panels[2])
+    return kept
+
+
+@kernel
+def _filter_lines(
+    source: Array, target: Array, first: int, recursion: Floats, x: Floats, forward: Floats, backward: Floats
+) -> None:
+    """Filter along the middle axis. The panels hold 32 lines side by side, with four samples beyond each end."""
+    length, last = source.shape[1], first + target.shape[1] - 1
+    f0, f1, f2, f3, _ = recursion[0]
+    _, b1, b2, b3, b4 = recursion[1]
+    _, d1, d2, d3, d4 = recursion[2]
+    forward_gain, backward_gain = (
+        (f0 + f1 + f2 + f3) / (1 + d1 + d2 + d3 + d4),
+        (b1 + b2 + b3 + b4) / (1 + d1 + d2 + d3 + d4),
+    )
+    w, end = _LINES, (length + _ORDER) * _LINES
+    for plane in range(source.shape[0]):
+        for left in range(0, source.shape[2], w):
+            lines = min(w, source.shape[2] - left)
+            for sample in range(length + 2 * _ORDER):
+                nearest = min(max(sample - _ORDER, 0), length - 1)
+                for line in range(lines):
+                    x[np.uint64(sample * w + line)] = source[plane, nearest, np.uint64(left + line)]
+            for n in range(_ORDER * w):
+                forward[n], backward[end + n] = x[n] * forward_gain, x[end + n] * backward_gain
+            for n in range((last + 1) * w):
+                inputs = f0 * x[n + 4 * w] + f1 * x[n + 3 * w] + f2 * x[n + 2 * w] + f3 * x[n + w]
+                older = d2 * forward[n + 2 * w] + d3 * forward[n + w] + d4 * forward[n]
+                forward[n + 4 * w] = inputs - older - d1 * forward[n + 3 * w]
+            for sample in range(length - 1, first - 1, -1):
+                xs, ys = x[(sample + _ORDER) * w :], backward[(sample + _ORDER) * w :]
+                for n in range(w):
+                    inputs = b1 * xs[n + w] + b2 * xs[n + 2 * w] + b3 * xs[n + 3 * w] + b4 * xs[n + 4 * w]
+                    older = d2 * ys[n + 2 * w] + d3 * ys[n + 3 * w] + d4 * ys[n + 4 * w]
+                    ys[n] = inputs - older - d1 * ys[n + w]
+            for sample in range(target.shape[1]):
+                for line in range(lines):
+                    at = np.uint64((first + sample + _ORDER) * w + line)
+                    target[plane, sample, np.uint64(left + line)] = forward[at] + backward[at]
+
+
+@kernel
+def _accumulate(total: Array, term: Array, scale: float) -> None:
+    for n in range(len(total)):
+        total[n] += term[n] * scale
