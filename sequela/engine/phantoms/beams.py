@@ -41,7 +41,8 @@ def planned_dose(
     """
     voxel_mm = float(axes.x[1] - axes.x[0])
     inside = body.share(axes, voxel_mm)
-    wanted, weight = np.zeros(axes.shape, np.float32), NORMAL_TISSUE_WEIGHT * inside
+    wanted: Array = np.zeros(axes.shape, np.float32)
+    weight: Array = NORMAL_TISSUE_WEIGHT * inside
     for organ, importance in spared:
         weight += treatment.sparing * importance * (organ.on(axes) < 0)
     for target, share in reversed(targets):
@@ -50,7 +51,7 @@ def planned_dose(
     treated = wanted.any(axis=(1, 2))
     wanted, weight = (values[treated].reshape(treated.sum(), -1) for values in (wanted, weight))
 
-    beamlets = _beamlets(axes, treatment.gantry_deg, wanted.any(axis=0), max(voxel_mm, 5.0))
+    beamlets = _beamlets(axes, treatment.gantry_deg, wanted.max(axis=0) > 0, max(voxel_mm, 5.0))
     pull = (weight * wanted) @ beamlets.T
     fluence = (pull > 0.02 * pull.max()).astype(np.float32)
     for _ in range(ITERATIONS):

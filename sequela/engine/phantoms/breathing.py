@@ -52,7 +52,7 @@ class FourD:
 
 def four_d(exhaled: Anatomy, phases: int, treatment: Treatment) -> FourD:
     pictures = {percent: _phase(exhaled, percent) for percent in (round(100 * n / phases) for n in range(phases))}
-    average = replace(exhaled, hu=sum(pictures.values(), np.float32(0)) / phases, description="4DCT Average")
+    average = replace(exhaled, hu=np.mean(list(pictures.values()), axis=0), description="4DCT Average")
     series = {n: ct_series(exhaled.scan, exhaled.axes, hu, f"4DCT Gated, {n}.0%") for n, hu in pictures.items()}
     return FourD(average.export(treatment), series)
 

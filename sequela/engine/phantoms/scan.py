@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 from pydicom import Dataset, FileMetaDataset
-from pydicom.uid import CTImageStorage, ExplicitVRLittleEndian
+from pydicom.uid import UID, CTImageStorage, ExplicitVRLittleEndian
 
 Array = NDArray[Any]
 
@@ -58,7 +58,8 @@ def steps(low_mm: float, high_mm: float, step_mm: float) -> Array:
 
 def item(**elements: Any) -> Dataset:
     dataset = Dataset()
-    dataset.update(elements)
+    for keyword, value in elements.items():
+        setattr(dataset, keyword, value)
     return dataset
 
 
@@ -76,8 +77,8 @@ class Scan:
     position: str = "HFS"
     date: str = "20240108"
 
-    def uid(self, *parts: object) -> str:
-        return f"2.25.{uuid.uuid5(uuid.NAMESPACE_OID, repr((self, parts))).int}"
+    def uid(self, *parts: object) -> UID:
+        return UID(f"2.25.{uuid.uuid5(uuid.NAMESPACE_OID, repr((self, parts))).int}")
 
     @property
     def frame_of_reference(self) -> str:

@@ -132,7 +132,9 @@ def _vessels(picture: Picture) -> Array:
         low, high = np.minimum(start, end) - 2 * radius_mm, np.maximum(start, end) + 2 * radius_mm
         x, y, z = (slice(*np.searchsorted(axis, ends)) for axis, *ends in zip(picture.axes, low, high, strict=True))
         box = Axes(picture.axes.x[x], picture.axes.y[y], picture.axes.z[z])
-        np.maximum(share[z, y, x], rod(start, end, radius_mm).share(box, picture.voxel_mm), out=share[z, y, x])
+        np.maximum(
+            share[z, y, x], rod(tuple(start), tuple(end), radius_mm).share(box, picture.voxel_mm), out=share[z, y, x]
+        )
         if radius_mm > max(0.65, picture.voxel_mm / 2.5):
             fork = np.cross(heading, random.standard_normal(3))
             fork *= 0.6 * np.linalg.norm(heading) / np.linalg.norm(fork)

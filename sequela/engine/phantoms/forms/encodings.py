@@ -1,6 +1,6 @@
 """The same objects in each transfer syntax."""
 
-import gdcm
+import gdcm  # type: ignore[import-untyped]
 from pydicom import Dataset, uid
 from pydicom.encaps import encapsulate
 

@@ -9,6 +9,7 @@ from pydicom import Dataset
 from sequela.engine.choices import Choices
 from sequela.engine.phantoms.analytic import Answer
 from sequela.engine.phantoms.block_chest import BlockChest, answers
+from sequela.engine.phantoms.scan import item
 
 Objects = Sequence[Dataset]
 Build = Callable[[BlockChest], Objects]
@@ -60,7 +61,7 @@ def edited(modality: str, **elements: Any) -> Build:
     def build(chest: BlockChest) -> Objects:
         for dataset in chest.datasets:
             if dataset.Modality == modality:
-                dataset.update(elements)
+                dataset.update(item(**elements))
         return chest.datasets
 
     return build

@@ -3,6 +3,7 @@
 from copy import deepcopy
 from dataclasses import replace
 
+from pydicom import Dataset
 from pydicom.uid import ImplicitVRLittleEndian
 
 from sequela.engine.choices import Choices
@@ -13,18 +14,22 @@ from sequela.engine.phantoms.forms.form import Expected, Form, Objects, edited, 
 OTHER_UID = "2.25.1234567890"
 
 
+def _give_new_uids(chest: BlockChest, *datasets: Dataset) -> None:
+    """As a de-identifier does that leaves the references alone."""
+    for dataset in datasets:
+        dataset.SOPInstanceUID = dataset.file_meta.MediaStorageSOPInstanceUID = chest.scan.uid(dataset.SOPInstanceUID)
+        dataset.SeriesInstanceUID = chest.scan.uid(dataset.SeriesInstanceUID)
+
+
 def _slice_references_lost(chest: BlockChest) -> Objects:
     datasets = chest.datasets
-    for image in chest.ct:
-        image.SOPInstanceUID = image.file_meta.MediaStorageSOPInstanceUID = chest.scan.uid(image.SOPInstanceUID)
-        image.SeriesInstanceUID = chest.scan.uid("renamed series")
+    _give_new_uids(chest, *chest.ct)
     return datasets
 
 
 def _no_reference_resolves(chest: BlockChest) -> Objects:
-    datasets = _slice_references_lost(chest)
-    for dataset in chest.plan, chest.structure_set:
-        dataset.SOPInstanceUID = dataset.file_meta.MediaStorageSOPInstanceUID = chest.scan.uid(dataset.SOPInstanceUID)
+    datasets = chest.datasets
+    _give_new_uids(chest, *datasets)
     return datasets
 
 
@@ -43,9 +48,7 @@ def _structure_set_replaced(chest: BlockChest) -> Objects:
 
 def _second_ct_series(chest: BlockChest) -> Objects:
     other = replace(chest, lungs=())
-    for image in other.ct:
-        image.SOPInstanceUID = image.file_meta.MediaStorageSOPInstanceUID = chest.scan.uid(image.SOPInstanceUID)
-        image.SeriesInstanceUID = chest.scan.uid("second series")
+    _give_new_uids(chest, *other.ct)
     return *other.ct, *chest.datasets
 
 
