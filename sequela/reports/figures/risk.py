@@ -1,0 +1,55 @@
+"""A model's dose-response curve, with this plan marked on it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from sequela.engine.assessment import Prediction
+from sequela.reports.figures.style import ACCENT, INK, figure_style, new_axes
+from sequela.reports.fonts import printable
+
+
+@figure_style()
+def risk_figure(predictions: Sequence[Prediction], size_mm: tuple[float, float]) -> Figure:
+    """One model's results, each with a `dose_response`: several where the model gives one for each gland."""
+    figure, axes = new_axes(size_mm, left_mm=8.5, bottom_mm=8.5)
+    responses = [prediction.dose_response for prediction in predictions if prediction.dose_response]
+    for lowest, highest in {(response.lowest, response.highest): None for response in responses}:
+        dose, low = np.transpose(lowest)
+        high = np.interp(dose, *np.transpose(highest))
+        if lowest == highest:
+            axes.plot(dose, 100 * low, color=ACCENT)
+        else:
+            axes.fill_between(dose, 100 * low, 100 * high, color=ACCENT, alpha=0.13, linewidth=0)
+            axes.plot(dose, 100 * low, dose, 100 * high, color=ACCENT, linewidth=0.7)
+    greatest_gy = max(max(response.lowest[-1][0], response.plan_gy) for response in responses)
+    axis_names = {response.axis for response in responses}
+    axis = axis_names.pop() if len(axis_names) == 1 else "Dose of each organ"
+    axes.set(xlim=(0, greatest_gy), ylim=(0, 100), xlabel=printable(f"{axis} (Gy)"))
+    axes.set_yticks((0, 25, 50, 75, 100), ("0", "", "50%", "", "100%"))
+    axes.locator_params(axis="x", nbins=5, steps=(1, 2, 5, 10))
+    axes.grid(axis="x", visible=False)
+    marked = sorted((p.dose_response.plan_gy, index) for index, p in enumerate(predictions) if p.dose_response)
+    for rank, (plan_gy, index) in enumerate(marked):
+        _mark(axes, predictions[index], plan_gy, rank, greatest_gy)
+    return figure
+
+
+def _mark(axes: Axes, prediction: Prediction, plan_gy: float, rank: int, greatest_gy: float) -> None:
+    ends = [100 * end for end in prediction.range or (prediction.value or 0,)]
+    axes.plot([plan_gy] * len(ends), ends, color=INK, marker="o", markersize=4.5, linewidth=1.6, clip_on=False)
+    # The labels stand in rows at the top, on the side that has room, so that two close marks stay legible.
+    top = 96 - 15 * rank
+    axes.plot([plan_gy, plan_gy], [0, max(top, *ends)], color=INK, linewidth=0.5, linestyle=(0, (2, 2)))
+    on_left = plan_gy > 0.4 * greatest_gy
+    axes.annotate(
+        printable(f"{prediction.organ or 'This plan'}, {plan_gy:.1f} Gy"),
+        (plan_gy, top),
+        xytext=(-3 if on_left else 3, 0),
+        textcoords="offset points",
+        horizontalalignment="right" if on_left else "left",
+        verticalalignment="top",
+        fontsize=7.5,
+    )
