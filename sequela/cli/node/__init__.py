@@ -1,0 +1,1 @@
+"""Running a node: the supervisor, and the processes that it starts."""

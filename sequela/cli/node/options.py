@@ -1,0 +1,59 @@
+"""What the commands that work on a node share."""
+
+import getpass
+import json
+import os
+import time
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+if TYPE_CHECKING:
+    from sequela.workflow.node import Node
+
+Config = Annotated[
+    Path | None,
+    typer.Option("--config", metavar="FILE", help="The settings file. Default: $SEQUELA_CONFIG, else ./sequela.toml."),
+]
+PlanNumber = Annotated[int, typer.Argument(metavar="PLAN", help="The plan's number, as `sequela status` shows it.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+By = Annotated[str | None, typer.Option("--by", metavar="NAME", help="Who decides. Default: your login name.")]
+
+
+def open_node(config: Path | None, *, create: bool = False) -> "Node":
+    from sequela.config import load_settings
+    from sequela.workflow.node import Node
+
+    return Node.open(load_settings(config), create=create)
+
+
+def who(by: str | None) -> str:
+    try:
+        return by or os.environ.get("SUDO_USER") or getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        return f"user {os.getuid()}"
+
+
+def when(seconds: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M", time.localtime(seconds))
+
+
+def plain(text: str) -> str:
+    """Names come from other systems, and must not reach the terminal as control codes."""
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
+def aligned(rows: Iterable[Sequence[object]]) -> list[str]:
+    cells = [[plain(str(cell)) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return ["  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in cells]
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(value, indent=2, ensure_ascii=False))
+
+
+def tell(message: str) -> None:
+    typer.echo(plain(message), err=True)

@@ -1,0 +1,189 @@
+"""The schema. Every change needs a migration in migrations/versions; a test compares the two.
+
+Times are seconds since the epoch. Engine records are stored as their JSON text, and locations are relative to
+the data folder. Deleting a patient's row deletes every row about that patient.
+"""
+
+from typing import Any, ClassVar, Literal
+
+from sqlalchemy import JSON, BigInteger, Double, ForeignKey, Index, Integer, MetaData, Text, UniqueConstraint
+from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
+
+PlanState = Literal["waiting", "held", "assessing", "complete", "cautions", "unconfirmed", "failed", "ignored"]
+JobState = Literal["queued", "running", "done", "failed", "cancelled"]
+
+# People and broker messages hold on to ids, so SQLite must not hand out a deleted one again.
+_NEW_IDS = {"sqlite_autoincrement": True}
+
+
+class Row(DeclarativeBase):
+    metadata = MetaData(
+        naming_convention={
+            "pk": "pk_%(table_name)s",
+            "fk": "fk_%(table_name)s_%(column_0_name)s",
+            "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+            "uq": "uq_%(table_name)s_%(column_0_N_name)s",
+        }
+    )
+    type_annotation_map: ClassVar = {
+        str: Text,
+        float: Double,
+        PlanState: Text,
+        JobState: Text,
+        dict[str, Any]: JSON,
+        list[dict[str, Any]]: JSON,
+    }
+
+
+def _owner(column: str) -> ForeignKey:
+    return ForeignKey(column, ondelete="CASCADE")
+
+
+class PatientRow(Row):
+    """The unit of grouping, and the row to lock before changing any of the patient's plans."""
+
+    __tablename__ = "patients"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    changes: Mapped[int] = mapped_column(default=0)  # lets grouping see that its inputs moved meanwhile
+    group_at: Mapped[float | None] = mapped_column(index=True)
+    unplaced: Mapped[dict[str, Any]] = mapped_column(default=dict)  # modality -> objects that no plan uses
+    unplaced_at: Mapped[float | None] = mapped_column(index=True)  # when the last of those came
+
+
+class InstanceRow(Row):
+    """One received object. A UID has a row for each different content."""
+
+    __tablename__ = "instances"
+
+    id: Mapped[int] = mapped_column(BigInteger().with_variant(Integer, "sqlite"), primary_key=True)
+    patient_id: Mapped[str] = mapped_column(_owner("patients.id"), index=True)
+    uid: Mapped[str] = mapped_column(index=True)
+    modality: Mapped[str]
+    location: Mapped[str]
+    header: Mapped[str]
+    sender: Mapped[str]
+    received_at: Mapped[float]
+
+
+class MentionRow(Row):
+    """A plan or structure set that a patient's objects name. It may arrive under another patient id."""
+
+    __tablename__ = "mentions"
+
+    uid: Mapped[str] = mapped_column(primary_key=True)
+    patient_id: Mapped[str] = mapped_column(_owner("patients.id"), primary_key=True, index=True)
+
+
+class PlanRow(Row):
+    __tablename__ = "plans"
+    __table_args__ = (
+        UniqueConstraint("patient_id", "key"),
+        Index(None, "state", "updated_at"),
+        Index(None, "updated_at", "search_text"),  # a search reads this index alone, newest first
+        _NEW_IDS,
+    )
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    patient_id: Mapped[str] = mapped_column(_owner("patients.id"))
+    key: Mapped[str]
+    patient_name: Mapped[str]
+    label: Mapped[str]
+    search_text: Mapped[str]  # patient id, name and label, case-folded
+    state: Mapped[PlanState]
+    reasons: Mapped[list[dict[str, Any]]] = mapped_column(default=list)
+    questions: Mapped[list[dict[str, Any]]] = mapped_column(default=list)
+    choices: Mapped[str] = mapped_column(default="{}")
+    revision: Mapped[int | None]  # the number of the latest
+    created_at: Mapped[float]
+    updated_at: Mapped[float]
+
+
+class RevisionRow(Row):
+    """One assessment of one set of inputs. It does not change once it is finished."""
+
+    __tablename__ = "revisions"
+    __table_args__ = (UniqueConstraint("plan_id", "number"), _NEW_IDS)
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    plan_id: Mapped[int] = mapped_column(_owner("plans.id"))
+    number: Mapped[int]
+    digest: Mapped[str]
+    manifest: Mapped[str] = mapped_column(deferred=True)
+    clinical: Mapped[dict[str, Any]]
+    state: Mapped[PlanState]
+    reasons: Mapped[list[dict[str, Any]]] = mapped_column(default=list)
+    questions: Mapped[list[dict[str, Any]]] = mapped_column(default=list)
+    location: Mapped[str | None]  # the folder of the assessment and its report
+    identity: Mapped[str | None]  # the report's UIDs; None without a report
+    study_uid: Mapped[str | None] = mapped_column(index=True)  # of the report
+    created_at: Mapped[float]
+    finished_at: Mapped[float | None] = mapped_column(index=True)
+
+
+class DecisionRow(Row):
+    """Who made a choice about a plan, and when. Rows are only ever added."""
+
+    __tablename__ = "decisions"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    plan_id: Mapped[int] = mapped_column(_owner("plans.id"), index=True)
+    text: Mapped[str]
+    made_by: Mapped[str]
+    made_at: Mapped[float]
+
+
+class FactorRow(Row):
+    __tablename__ = "clinical_factors"
+
+    patient_id: Mapped[str] = mapped_column(_owner("patients.id"), primary_key=True)
+    name: Mapped[str] = mapped_column(primary_key=True)
+    value: Mapped[str]
+    set_by: Mapped[str]
+    set_at: Mapped[float]
+
+
+class AliasRow(Row):
+    """An ROI name that a person kept for the whole site."""
+
+    __tablename__ = "aliases"
+
+    roi: Mapped[str] = mapped_column(primary_key=True)
+    organ: Mapped[str]
+    set_by: Mapped[str]
+    set_at: Mapped[float]
+
+
+class JobRow(Row):
+    __tablename__ = "jobs"
+    __table_args__ = (Index(None, "state", "queue", "not_before"), _NEW_IDS)
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    kind: Mapped[str]
+    queue: Mapped[str]
+    plan_id: Mapped[int] = mapped_column(_owner("plans.id"), index=True)
+    revision_id: Mapped[int | None] = mapped_column(_owner("revisions.id"), index=True)
+    target: Mapped[str] = mapped_column(default="")  # of a delivery: the destination's name
+    state: Mapped[JobState] = mapped_column(default="queued")
+    attempt: Mapped[int] = mapped_column(default=0)  # the fence: only the latest claim may commit
+    crashes: Mapped[int] = mapped_column(default=0)  # in a row
+    not_before: Mapped[float]
+    wake_at: Mapped[float] = mapped_column(default=0)  # when to tell the broker (again)
+    wakes: Mapped[int] = mapped_column(default=0)
+    worker: Mapped[str | None]
+    lease_until: Mapped[float | None]
+    error: Mapped[str | None]
+    created_at: Mapped[float]
+    started_at: Mapped[float | None]
+    finished_at: Mapped[float | None]
+
+
+class ProcessRow(Row):
+    """A lease that a live process keeps renewing. The scheduler's name is fixed, so only one can hold it."""
+
+    __tablename__ = "processes"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+    part: Mapped[str]  # "receiver", "scheduler", or the queue that a worker serves
+    holder: Mapped[str]  # host:pid
+    lease_until: Mapped[float]

@@ -1,0 +1,1 @@
+"""Celery, the scheduler and the leases that keep jobs alive."""

@@ -1,0 +1,45 @@
+"""The site's own ROI names: those in the settings, and those that people kept while resolving a plan."""
+
+import time
+from collections.abc import Mapping
+
+from sqlalchemy import delete, select
+from sqlalchemy.orm import Session
+
+from sequela.engine.dicom.organ_names import organ_name
+from sequela.engine.errors import InputError
+from sequela.store.tables import AliasRow
+from sequela.workflow.node import Node
+
+
+def site_aliases(node: Node) -> dict[str, list[str]]:
+    """TG-263 name -> ROI names."""
+    aliases: dict[str, list[str]] = {}
+    for organ, rois in node.settings.aliases.items():
+        try:
+            aliases.setdefault(organ_name(organ), []).extend(rois)
+        except InputError as error:
+            raise InputError(f"Under [aliases] in the settings: {error}") from error
+    for kept in kept_aliases(node):
+        aliases.setdefault(kept.organ, []).append(kept.roi)
+    return aliases
+
+
+def kept_aliases(node: Node) -> list[AliasRow]:
+    with node.store.reading() as session:
+        return list(session.scalars(select(AliasRow).order_by(AliasRow.organ, AliasRow.roi)))
+
+
+def keep(session: Session, rois: Mapping[str, tuple[str, ...]], who: str) -> None:
+    if not rois:
+        raise InputError("There is no ROI choice to keep as an alias. Choose an organ's ROI as well")
+    for organ, names in rois.items():
+        if len(names) != 1:
+            raise InputError(f"An alias is one ROI name for one organ, but {len(names)} were chosen for {organ}")
+        session.merge(AliasRow(roi=names[0], organ=organ, set_by=who, set_at=time.time()))
+
+
+def forget(node: Node, roi: str) -> None:
+    with node.store.writing() as session:
+        if session.scalar(delete(AliasRow).filter_by(roi=roi).returning(AliasRow.roi)) is None:
+            raise InputError(f"No alias {roi!r} was kept. `sequela resolve --aliases` lists them")

@@ -1,0 +1,81 @@
+"""Patients' clinical factors. A changed factor gives each of the patient's plans a new revision."""
+
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from sqlalchemy import delete, exists, select, update
+
+from sequela.engine.clinical import check_factor, read_clinical_table
+from sequela.engine.errors import InputError
+from sequela.engine.models.registry import load_models
+from sequela.store.tables import FactorRow, PatientRow, PlanRow
+from sequela.workflow.grouping import regroup, request_grouping
+from sequela.workflow.node import Node
+
+# Patients in one transaction: few enough that receipt never waits long for the database.
+_BATCH = 200
+
+
+@dataclass(frozen=True)
+class Imported:
+    patients: int
+    changed: tuple[str, ...]  # patient ids
+    without_plan: tuple[str, ...]  # their factors are kept for when a plan comes
+
+
+def import_table(node: Node, path: Path, who: str) -> Imported:
+    """The whole table is checked before any of it is stored. An empty cell leaves a stored value as it is."""
+    table = read_clinical_table(path, load_models(node.settings.model_dirs))
+    ids, changed, without_plan = sorted(table), [], []
+    for start in range(0, len(ids), _BATCH):
+        batch = _store(node, {patient: table[patient] for patient in ids[start : start + _BATCH]}, who)
+        changed += batch.changed
+        without_plan += batch.without_plan
+    return Imported(len(table), tuple(changed), tuple(without_plan))
+
+
+def set_factor(node: Node, patient_id: str, factor: str, text: str, who: str) -> Imported:
+    name, value = check_factor(factor, text, load_models(node.settings.model_dirs))
+    result = _store(node, {patient_id: {name: value}}, who)
+    regroup(node, patient_id)
+    return result
+
+
+def clear_factor(node: Node, patient_id: str, factor: str) -> None:
+    """Make a factor unknown again."""
+    names = [row.name for row in factors_of(node, patient_id)]
+    name = next((name for name in names if name.casefold() == factor.casefold()), None)
+    if name is None:
+        raise InputError(f"Patient {patient_id!r} has no factor {factor!r}. Entered: {', '.join(names) or 'none'}")
+    with node.store.writing() as session:
+        request_grouping(session, patient_id, time.time())
+        session.execute(delete(FactorRow).filter_by(patient_id=patient_id, name=name))
+    regroup(node, patient_id)
+
+
+def factors_of(node: Node, patient_id: str) -> list[FactorRow]:
+    with node.store.reading() as session:
+        return list(session.scalars(select(FactorRow).filter_by(patient_id=patient_id).order_by(FactorRow.name)))
+
+
+def _store(node: Node, table: Mapping[str, Mapping[str, str]], who: str) -> Imported:
+    now, changed = time.time(), set()
+    with node.store.writing() as session:
+        session.execute(node.store.upsert(PatientRow).on_conflict_do_nothing(), [{"id": patient} for patient in table])
+        session.execute(select(PatientRow.id).where(PatientRow.id.in_(table)).order_by(PatientRow.id).with_for_update())
+        rows = session.scalars(select(FactorRow).where(FactorRow.patient_id.in_(table)))
+        stored = {(row.patient_id, row.name): row for row in rows}
+        for patient, factors in table.items():
+            for name, value in factors.items():
+                row = stored.get((patient, name)) or FactorRow(patient_id=patient, name=name)
+                if row.value != value:
+                    row.value, row.set_by, row.set_at = value, who, now
+                    session.add(row)
+                    changed.add(patient)
+        news = update(PatientRow).where(PatientRow.id.in_(changed))
+        session.execute(news.values(changes=PatientRow.changes + 1, group_at=now))
+        has_plan = exists().where(PlanRow.patient_id == PatientRow.id)
+        without_plan = session.scalars(select(PatientRow.id).where(PatientRow.id.in_(table), ~has_plan)).all()
+    return Imported(len(table), tuple(sorted(changed)), tuple(sorted(without_plan)))

@@ -1,0 +1,88 @@
+"""Run the engine's grouping on one patient's stored headers, and bring the plan rows in line."""
+
+import time
+from collections import Counter
+from dataclasses import asdict
+
+from sqlalchemy import select, update
+from sqlalchemy.orm import Session
+
+from sequela.engine.choices import Choices
+from sequela.engine.dicom.grouping import Clock, group
+from sequela.engine.dicom.headers import Header
+from sequela.engine.dicom.manifest import Plan
+from sequela.store.instances import headers_for_grouping
+from sequela.store.tables import FactorRow, PatientRow, PlanRow
+from sequela.workflow import revisions
+from sequela.workflow.node import Node
+from sequela.workflow.queue import searchable
+
+_REGROUPED = {"code": "regrouped", "message": "Its dose now belongs to another plan of this patient."}
+
+
+def due_patients(node: Node, now: float, limit: int = 20) -> list[str]:
+    """Those with news, or with a plan that the clock alone will change."""
+    due = select(PatientRow.id).where(PatientRow.group_at <= now).order_by(PatientRow.group_at).limit(limit)
+    with node.store.reading() as session:
+        return list(session.scalars(due))
+
+
+def request_grouping(session: Session, patient_id: str, at: float) -> None:
+    """Call this first in any transaction that changes what grouping reads. It also locks the patient."""
+    session.execute(update(PatientRow).filter_by(id=patient_id).values(changes=PatientRow.changes + 1, group_at=at))
+
+
+def regroup(node: Node, patient_id: str, now: float | None = None) -> None:
+    """Group outside any lock, so that receipt never waits. If news came meanwhile, the patient simply stays due."""
+    with node.store.reading() as session:
+        changes = session.scalar(select(PatientRow.changes).filter_by(id=patient_id))
+        headers = headers_for_grouping(session, patient_id)
+        stored = session.execute(select(PlanRow.key, PlanRow.choices).filter_by(patient_id=patient_id))
+        choices = {key: Choices.model_validate_json(text) for key, text in stored}
+    timing = node.settings.grouping
+    clock = Clock(time.time() if now is None else now, timing.settle_s, timing.link_wait_s)
+    plans = [plan for plan in group(headers, choices, clock) if plan.patient.id == patient_id]
+    unplaced = _unplaced([header for header in headers if header.patient.id == patient_id], plans)
+
+    with node.store.writing() as session:
+        patient = session.get(PatientRow, patient_id, with_for_update=True)
+        if patient is None or patient.changes != changes:
+            return
+        patient.changes += 1
+        patient.group_at = min((plan.recheck_at for plan in plans if plan.recheck_at is not None), default=None)
+        patient.unplaced = dict(Counter(header.modality for header in unplaced))
+        patient.unplaced_at = max((header.received_at for header in unplaced), default=None)
+        _store_plans(session, patient_id, plans)
+
+
+def _unplaced(headers: list[Header], plans: list[Plan]) -> list[Header]:
+    """A plan that is not ready has no list of objects, and speaks for all of its patient's."""
+    if any(plan.manifest is None for plan in plans):
+        return []
+    used = {header.uid for plan in plans if plan.manifest for header in plan.manifest.headers}
+    return list({header.uid: header for header in headers if header.uid not in used}.values())
+
+
+def _store_plans(session: Session, patient_id: str, plans: list[Plan]) -> None:
+    rows = {row.key: row for row in session.scalars(select(PlanRow).filter_by(patient_id=patient_id))}
+    clinical = {row.name: row.value for row in session.scalars(select(FactorRow).filter_by(patient_id=patient_id))}
+    for plan in plans:
+        now = time.time()
+        new = PlanRow(patient_id=patient_id, key=plan.key, state="waiting", created_at=now, updated_at=now)
+        row = rows.pop(plan.key, new)
+        row.patient_name, row.label = plan.patient.name, plan.label
+        row.search_text = searchable(f"{patient_id} {plan.patient.name} {plan.label}")
+        session.add(row)
+        session.flush()
+        if plan.state == "ready":
+            assert plan.manifest
+            revisions.revise_if_changed(session, row, plan.manifest.digest, plan.manifest.model_dump_json(), clinical)
+        else:
+            revisions.drop_unfinished(session, row)
+            questions = [question.model_dump(mode="json") for question in plan.questions]
+            revisions.show(row, plan.state, [asdict(reason) for reason in plan.reasons], questions)
+    for row in rows.values():
+        if revisions.drop_unfinished(session, row):
+            revisions.show(row, "ignored", [_REGROUPED], [])
+        else:
+            session.delete(row)

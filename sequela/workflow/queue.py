@@ -1,0 +1,153 @@
+"""What the node is doing, for `status` and the console. It only reads, and imports nothing heavy."""
+
+import time
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from sequela.engine.errors import InputError
+from sequela.store import processes
+from sequela.store.tables import JobRow, JobState, PatientRow, PlanRow, PlanState, RevisionRow
+from sequela.workflow.node import Node
+
+_LARGEST_ID = 2**31 - 1
+
+
+@dataclass(frozen=True)
+class Delivery:
+    destination: str
+    state: JobState
+    tries: int
+    error: str | None
+    at: float  # when it ended, or else when it is next tried
+
+
+@dataclass(frozen=True)
+class PlanStatus:
+    id: int
+    patient_id: str
+    patient_name: str
+    label: str
+    state: PlanState
+    reasons: list[dict[str, Any]]
+    questions: list[dict[str, Any]]
+    revision: int | None
+    updated_at: float
+    deliveries: tuple[Delivery, ...]  # of the latest revision: the last for each destination
+
+
+@dataclass(frozen=True)
+class Unplaced:
+    """Received objects that no plan uses yet."""
+
+    patient_id: str
+    objects: dict[str, int]  # by modality
+    last_received_at: float
+
+
+@dataclass(frozen=True)
+class Backlog:
+    queue: str
+    state: JobState
+    jobs: int
+    oldest_age_s: float
+
+
+@dataclass(frozen=True)
+class Overview:
+    running: dict[str, int]  # live processes, by part
+    plans_by_state: dict[str, int]
+    backlog: tuple[Backlog, ...]
+    unplaced: tuple[Unplaced, ...]  # the most recent
+
+
+def searchable(text: str) -> str:
+    return text.replace("^", " ").replace(",", " ").casefold()
+
+
+def get_plan(session: Session, plan_id: int) -> PlanRow:
+    plan = session.get(PlanRow, plan_id) if 0 < plan_id <= _LARGEST_ID else None
+    if plan is None:
+        raise InputError(f"There is no plan {plan_id}. `sequela status` lists the plans with their numbers")
+    return plan
+
+
+def plan_status(node: Node, plan_id: int) -> PlanStatus:
+    with node.store.reading() as session:
+        return _statuses(session, [get_plan(session, plan_id)])[0]
+
+
+def find_plans(
+    node: Node,
+    *,
+    search: str = "",
+    states: Sequence[str] = (),
+    since: float | None = None,
+    before: float | None = None,
+    limit: int = 50,
+    offset: int = 0,
+) -> list[PlanStatus]:
+    """Plans, last changed first. Every word of `search` must occur in the patient's id or name, or the plan's label."""
+    conditions = [PlanRow.search_text.contains(word, autoescape=True) for word in searchable(search).split()]
+    if states:
+        conditions.append(PlanRow.state.in_(states))
+    if since is not None:
+        conditions.append(PlanRow.updated_at >= since)
+    if before is not None:
+        conditions.append(PlanRow.updated_at < before)
+    page = select(PlanRow).where(*conditions).order_by(PlanRow.updated_at.desc()).limit(limit).offset(offset)
+    with node.store.reading() as session:
+        return _statuses(session, session.scalars(page).all())
+
+
+def overview(node: Node, unplaced_limit: int = 10) -> Overview:
+    open_jobs = (
+        select(JobRow.queue, JobRow.state, func.count(), func.min(JobRow.created_at))
+        .where(JobRow.state.in_(("queued", "running")))
+        .group_by(JobRow.state, JobRow.queue)
+    )
+    unplaced = (
+        select(PatientRow.id, PatientRow.unplaced, PatientRow.unplaced_at)
+        .where(PatientRow.unplaced_at.is_not(None))
+        .order_by(PatientRow.unplaced_at.desc())
+        .limit(unplaced_limit)
+    )
+    now = time.time()
+    with node.store.reading() as session:
+        return Overview(
+            running=dict(Counter(process.part for process in processes.alive(session))),
+            plans_by_state=dict(session.execute(select(PlanRow.state, func.count()).group_by(PlanRow.state)).all()),
+            backlog=tuple(Backlog(queue, state, n, now - at) for queue, state, n, at in session.execute(open_jobs)),
+            unplaced=tuple(Unplaced(patient, counts, at or now) for patient, counts, at in session.execute(unplaced)),
+        )
+
+
+def _statuses(session: Session, plans: Sequence[PlanRow]) -> list[PlanStatus]:
+    deliveries: dict[tuple[int, int | None], dict[str, Delivery]] = {}
+    for job, number in session.execute(
+        select(JobRow, RevisionRow.number)
+        .join(RevisionRow, RevisionRow.id == JobRow.revision_id)
+        .where(JobRow.plan_id.in_([plan.id for plan in plans]), JobRow.kind == "deliver")
+        .order_by(JobRow.id)
+    ):
+        delivery = Delivery(job.target, job.state, job.attempt, job.error, job.finished_at or job.not_before)
+        deliveries.setdefault((job.plan_id, number), {})[job.target] = delivery
+    return [
+        PlanStatus(
+            id=plan.id,
+            patient_id=plan.patient_id,
+            patient_name=plan.patient_name,
+            label=plan.label,
+            state=plan.state,
+            reasons=plan.reasons,
+            questions=plan.questions,
+            revision=plan.revision,
+            updated_at=plan.updated_at,
+            deliveries=tuple(deliveries.get((plan.id, plan.revision), {}).values()),
+        )
+        for plan in plans
+    ]

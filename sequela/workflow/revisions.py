@@ -1,0 +1,90 @@
+"""When a plan gets a new revision, and how the plan follows its latest one. Callers hold the patient's lock."""
+
+import time
+from typing import Any
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from sequela.store.tables import JobRow, PlanRow, PlanState, RevisionRow
+from sequela.workflow import jobs
+
+Records = list[dict[str, Any]]
+
+
+def latest(session: Session, plan: PlanRow) -> RevisionRow | None:
+    return session.scalar(select(RevisionRow).filter_by(plan_id=plan.id).order_by(RevisionRow.number.desc()).limit(1))
+
+
+def show(plan: PlanRow, state: PlanState, reasons: Records, questions: Records) -> None:
+    if (plan.state, plan.reasons, plan.questions) != (state, reasons, questions):
+        plan.state, plan.reasons, plan.questions, plan.updated_at = state, reasons, questions, time.time()
+
+
+def follow(plan: PlanRow, revision: RevisionRow) -> None:
+    plan.revision = revision.number
+    show(plan, revision.state, revision.reasons, revision.questions)
+
+
+def drop_unfinished(session: Session, plan: PlanRow) -> RevisionRow | None:
+    """Withdraw a revision whose inputs changed before it was assessed, and return the latest that remains.
+
+    Its job goes with it, so a worker that is still on it cannot commit.
+    """
+    revision = latest(session, plan)
+    if revision and revision.state == "assessing":
+        session.delete(revision)
+        session.flush()
+        revision = latest(session, plan)
+        plan.revision = revision.number if revision else None
+    return revision
+
+
+def revise_if_changed(session: Session, plan: PlanRow, digest: str, manifest: str, clinical: dict[str, str]) -> None:
+    """A revision is due when the inputs, the choices or the clinical factors differ from the latest one's."""
+
+    def is_current(revision: RevisionRow | None) -> bool:
+        return revision is not None and (revision.digest, revision.clinical) == (digest, clinical)
+
+    revision = latest(session, plan)
+    if not is_current(revision):
+        revision = drop_unfinished(session, plan)
+    if revision and is_current(revision):
+        follow(plan, revision)
+    else:
+        revise(session, plan, digest, manifest, clinical)
+
+
+def revise(session: Session, plan: PlanRow, digest: str, manifest: str, clinical: dict[str, str]) -> None:
+    revision = RevisionRow(
+        plan_id=plan.id,
+        number=(plan.revision or 0) + 1,
+        digest=digest,
+        manifest=manifest,
+        clinical=clinical,
+        state="assessing",
+        created_at=time.time(),
+    )
+    session.add(revision)
+    session.flush()
+    jobs.enqueue(session, "assess", plan.id, revision.id)
+    follow(plan, revision)
+
+
+def finish(session: Session, revision: RevisionRow, state: PlanState, reasons: Records, questions: Records) -> None:
+    """Earlier reports that have not gone out yet are now out of date, and stay here."""
+    revision.state, revision.reasons, revision.questions, revision.finished_at = state, reasons, questions, time.time()
+    follow(session.get_one(PlanRow, revision.plan_id), revision)
+    jobs.cancel_queued(
+        session, replaced_by(revision.number), JobRow.plan_id == revision.plan_id, JobRow.kind == "deliver"
+    )
+
+
+def replaced_by(number: int) -> str:
+    return f"Replaced by revision {number}"
+
+
+def mark_failed(session: Session, job: JobRow) -> None:
+    message = f"{job.error}. Once the cause is mended, run `sequela resolve {job.plan_id} --again`."
+    reasons = [{"code": "assessment_failed", "message": message}]
+    finish(session, session.get_one(RevisionRow, job.revision_id), "failed", reasons, [])
