@@ -108,8 +108,7 @@ def shape_features(region: Region, wanted: Selection = STANDARD) -> Features:
         found = shape.features(region) if region.size else {}
         result.add("original_shape_", wanted["shape"], "", found, _TOO_SMALL if region.size else _EMPTY)
     if "shape2D" in wanted:
-        axis = region.settings.plane_axis
-        found = shape2d.features(region, axis) if axis is not None and region.mask.shape[axis] == 1 else {}
+        found = shape2d.features(region) if region.is_planar else {}
         result.add("original_shape2D_", wanted["shape2D"], "", found, _TOO_SMALL if found else _NOT_PLANAR)
     return result
 

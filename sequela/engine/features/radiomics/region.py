@@ -52,6 +52,11 @@ def bounding_box(mask: Mask) -> Box:
     return tuple(box)
 
 
+def relative(box: Box, outer: Box) -> Box:
+    """Where a box lies in the part of an image that an outer box cuts out."""
+    return tuple(slice(span.start - at.start, span.stop - at.start) for span, at in zip(box, outer, strict=True))
+
+
 class Region:
     """The voxels of a [z, y, x] mask. Make one for each mask, and use it with any number of images and threads.
 
@@ -71,12 +76,14 @@ class Region:
         self.plane_size = height * self.row_size
         self.canvas_size = depth * self.plane_size
 
+    @property
+    def is_planar(self) -> bool:
+        """Whether it lies in one of the planes that its settings keep neighbours in."""
+        return self.settings.plane_axis is not None and self.mask.shape[self.settings.plane_axis] == 1
+
     def values(self, image: Array, within: Box | None = None) -> Array:
         """The region's voxels in array order, from the whole image or from the part of it that is `within` a box."""
-        if within is None:
-            return image[self.box][self.mask]
-        box = (slice(ours.start - at.start, ours.stop - at.start) for ours, at in zip(self.box, within, strict=True))
-        return image[tuple(box)][self.mask]
+        return image[self.box if within is None else relative(self.box, within)][self.mask]
 
     def steps(self, offsets: Integers) -> Integers:
         return offsets @ (self.plane_size, self.row_size, 1)

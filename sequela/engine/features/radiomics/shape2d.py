@@ -21,7 +21,8 @@ NAMES = (
 ON_REQUEST = ("SphericalDisproportion",)
 
 
-def features(region: Region, plane_axis: int) -> dict[str, float]:
+def features(region: Region) -> dict[str, float]:
+    plane_axis = region.settings.plane_axis or 0
     spacing_mm = np.array(region.spacing_mm, float)
     height_mm, width_mm = np.delete(spacing_mm, plane_axis).tolist()
     plane = np.pad(region.mask.squeeze(plane_axis), 1).astype(np.uint8)
