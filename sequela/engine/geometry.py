@@ -5,6 +5,7 @@ Points are rows of (x, y, z) in DICOM patient millimetres.
 """
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 from numba import njit
@@ -43,7 +44,7 @@ class Grid:
     def is_even(self) -> bool:
         return all(np.ptp(np.diff(axis)) < 5 * POSITION_TOLERANCE_MM for axis in (self.x_mm, self.y_mm, self.z_mm))
 
-    @property
+    @cached_property
     def is_oblique(self) -> bool:
         return not np.array_equal(self.axes, np.eye(3))
 
@@ -68,6 +69,10 @@ class Volume:
 
     grid: Grid
     values: NDArray[np.float32]
+
+    @cached_property
+    def peak(self) -> float:
+        return float(self.values.max())
 
     def at(self, points_mm: Floats) -> tuple[Floats, NDArray[np.bool_]]:
         """Trilinear values, and whether the grid covers each point: it does up to half a voxel past its outer centres.

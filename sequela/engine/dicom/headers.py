@@ -1,5 +1,6 @@
 """The few facts about each DICOM object that grouping needs. The node stores them, so they are plain records."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 from sequela.engine.assessment import Input, Patient, Study
@@ -93,3 +94,16 @@ class Header(Record):
             series_uid=self.series_uid,
             study_uid=self.study.uid,
         )
+
+
+def merged_patient(headers: Sequence[Header]) -> Patient:
+    """Each detail from the first header that has it. It is a phantom only if all say so."""
+    patients = [header.patient for header in headers]
+    return Patient(
+        id=patients[0].id,
+        name=next((patient.name for patient in patients if patient.name), ""),
+        birth_date=next((patient.birth_date for patient in patients if patient.birth_date), ""),
+        sex=next((patient.sex for patient in patients if patient.sex), ""),
+        age_years=next((patient.age_years for patient in patients if patient.age_years is not None), None),
+        is_phantom=all(patient.is_phantom for patient in patients),
+    )

@@ -5,7 +5,7 @@ from typing import Literal
 
 from sequela.engine.assessment import Assessment, Patient, PlanSummary, Question, Study
 from sequela.engine.choices import Choices
-from sequela.engine.dicom.headers import Header
+from sequela.engine.dicom.headers import Header, merged_patient
 from sequela.engine.errors import Reason
 from sequela.engine.record import Record
 
@@ -37,6 +37,15 @@ class Manifest(Record):
     @property
     def headers(self) -> tuple[Header, ...]:
         return (*(term.header for term in self.doses), *self.plans, self.structure_set, *self.ct)
+
+    @property
+    def patient(self) -> Patient:
+        return merged_patient([*self.plans, *self.headers])
+
+    @property
+    def study(self) -> Study:
+        """Where the report belongs: beside the plan, or else the dose."""
+        return (*self.plans, *self.headers)[0].study
 
     @property
     def digest(self) -> str:
