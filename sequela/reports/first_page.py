@@ -13,8 +13,8 @@ from sequela.reports.identity import ReportIdentity
 
 _MOST_TARGETS = 3
 _MOST_DRIVERS = 4
-_CURVE_MM = {1: (88, 44), 2: (80, 33), 3: (50, 31)}  # by the number of cards in a row
-_PICTURE_MM = (86, 64)
+_CURVE_MM = {1: (88, 50), 2: (81, 35), 3: (51, 33)}  # by the number of cards in a row
+_PICTURE_MM = (86, 72)
 _SEXES = {"F": "female", "M": "male"}
 _KINDS = {"probability": "estimated risk", "score": "score, not a probability", "quantity": "predicted amount"}
 _METRICS = {"Dmean": "Mean dose"}
@@ -22,6 +22,7 @@ _METRICS = {"Dmean": "Mean dose"}
 
 def first_page(assessment: Assessment, identity: ReportIdentity) -> dict[str, Any]:
     cards = _cards(assessment)
+    has_result = any(prediction.has_result for prediction in assessment.predictions)
     return {
         "created": wording.moment(identity.created_at),
         "revision": wording.revision(identity),
@@ -29,8 +30,11 @@ def first_page(assessment: Assessment, identity: ReportIdentity) -> dict[str, An
         "plan": _plan(assessment.plan),
         "unconfirmed": wording.UNCONFIRMED if assessment.needs_confirmation else None,
         "cards": cards,
+        "without_cards": "See page 2 for the models' results" if has_result else "No risk estimate for this plan",
         "no_estimate": _no_estimate(assessment, explain_all=not cards),
         "guidance": [_guidance(row) for row in assessment.guidance],
+        "organs": [_organ(name, organ) for name, organ in assessment.organs.items()],
+        "dose_name": wording.dose_name(assessment.plan),
         **_pictures(assessment),
     }
 
@@ -127,6 +131,11 @@ def _guidance(row: Guidance) -> dict[str, Any]:
         "metric": _METRICS.get(row.metric, row.metric),
         "value": wording.decimal(row.value, row.unit),
     }
+
+
+def _organ(name: str, organ: StructureDose) -> list[str]:
+    doses = [wording.decimal(dose, "Gy") for dose in (organ.mean_gy, organ.max_gy)]
+    return [name, *doses, *(wording.decimal(volume, "%") for volume in (organ.v5_pct, organ.v20_pct))]
 
 
 def _pictures(assessment: Assessment) -> dict[str, Any]:

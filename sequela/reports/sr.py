@@ -16,6 +16,9 @@ from sequela.reports.subject import EQUIPMENT, UTF_8, stamp
 
 _SERIES_NUMBER = 9001
 _DEVICE = Code("121007", "DCM", "Device")
+_DEMANDED_OF_EVIDENCE = (
+    "PatientID", "PatientName", "PatientBirthDate", "PatientSex", "AccessionNumber", "StudyID", "StudyDate", "StudyTime"
+)  # fmt: skip
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 Group = sr.MeasurementsAndQualitativeEvaluations
@@ -44,7 +47,8 @@ def structured_report(assessment: Assessment, identity: ReportIdentity) -> Datas
 def _empty_document(assessment: Assessment, identity: ReportIdentity, title: sr.CodedConcept) -> Dataset:
     # highdicom takes the patient and study from its first evidence, but an input may lie in another study.
     itself = _reference(identity.study_uid, identity.sr.series_uid, ComprehensiveSRStorage, identity.sr.instance_uid)
-    stamp(itself, assessment, identity)
+    for keyword in _DEMANDED_OF_EVIDENCE:  # empty, since highdicom would put an odd name into a warning
+        setattr(itself, keyword, None)
     replaced = None
     if old := identity.replaces:
         replaced = [_reference(old.study_uid, old.sr.series_uid, ComprehensiveSRStorage, old.sr.instance_uid)]

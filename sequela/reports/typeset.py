@@ -21,7 +21,7 @@ def typeset_pdf(template: str, data: Mapping[str, Any], created_at: datetime) ->
     """
     compiler = _compiler(template, data)
     pdf = compiler.compile(format="pdf", pdf_standards=["a-2b"], timestamp=created_at.replace(microsecond=0))
-    return cast(bytes, pdf)
+    return cast(bytes, pdf) + b"\n"  # dcmtk takes any other last byte of an encapsulated PDF for padding
 
 
 def typeset_pages(template: str, data: Mapping[str, Any], pixels_per_inch: float) -> list[bytes]:

@@ -40,9 +40,7 @@ def moment(when: datetime) -> str:
 
 def revision(identity: ReportIdentity) -> str:
     if earlier := identity.replaces:
-        return (
-            f"Revision {identity.revision}, which replaces revision {earlier.revision} of {moment(earlier.created_at)}"
-        )
+        return f"Revision {identity.revision}, replacing revision {earlier.revision} of {moment(earlier.created_at)}"
     return f"Revision {identity.revision}"
 
 

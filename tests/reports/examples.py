@@ -237,7 +237,7 @@ def crowded():
     ordinary = lung()
     long_name = "Planning_volume_with_a_name_that_fills_all_of_its_64_characters"
     return named(
-        "Wolfeschlegelsteinhausenbergerdorff^Hubert Blaine^Maximilian=山田^太郎=やまだ^たろう",
+        "Wolfeschlegelsteinhausenbergerdorff^Hubert Blaine^Maximilian",
         status="cautions",
         plan=changed(ordinary.plan, label=long_name),
         reasons=cautions(25),

@@ -13,9 +13,9 @@ from matplotlib.ticker import MaxNLocator
 from sequela.engine.assessment import Raster, SlicePicture
 from sequela.reports.figures.style import figure_style, new_axes
 
-_WINDOW_HU = (-900, 500)  # wide enough to show lung beside soft tissue
+_WINDOW_HU = (-1050, 650)  # wide enough to show lung beside soft tissue
 _BODY_HU = -400
-_WASH_OPACITY = 0.42
+_WASH_OPACITY = (0.35, 0.65)  # of the lowest band and the highest
 _LETTERS = {"R": (0.03, 0.5), "L": (0.97, 0.5), "A": (0.5, 0.955), "P": (0.5, 0.04)}
 _BAR_MM = 9
 
@@ -70,7 +70,7 @@ def _view_mm(picture: SlicePicture, aspect: float) -> tuple[float, float, float,
     points = np.concatenate(corners)
     x, y = (points.min(axis=0) + points.max(axis=0)) / 2
     width, height = np.ptp(points, axis=0)
-    half_width = 0.56 * max(width, height * aspect)
+    half_width = 0.58 * max(width, height * aspect)
     return x - half_width, x + half_width, y - half_width / aspect, y + half_width / aspect
 
 
@@ -91,12 +91,13 @@ def _draw_dose(figure: Figure, axes: Axes, dose: Raster, label: str) -> None:
         return
     levels = MaxNLocator(nbins=8, steps=(1, 2, 5, 10)).tick_values(0, greatest).copy()
     levels[0] = levels[1] / 2
-    bands = ListedColormap(matplotlib.colormaps["turbo"](np.linspace(0.12, 0.9, len(levels) - 1)))
+    count = len(levels) - 1
+    colours = matplotlib.colormaps["turbo"](np.linspace(0.12, 0.85, count), alpha=np.linspace(*_WASH_OPACITY, count))
+    bands = ListedColormap(colours)
     wash = axes.imshow(
         dose.values,
         cmap=bands.with_extremes(under="none", bad="none"),
         norm=BoundaryNorm(levels, bands.N),
-        alpha=_WASH_OPACITY,
         extent=_extent(dose),
         aspect="auto",
         interpolation="bilinear",
@@ -104,7 +105,8 @@ def _draw_dose(figure: Figure, axes: Axes, dose: Raster, label: str) -> None:
     )
     below = axes.get_position().y0
     bar_axes = figure.add_axes((0.3, 0.56 * below, 0.67, 0.24 * below))
-    bar_axes.pcolormesh(np.arange(len(levels)), [0, 1], [levels[:-1]], cmap=bands, norm=wash.norm, alpha=0.7)
+    bar_axes.set_facecolor("0.6")  # the bands as they look over soft tissue
+    bar_axes.pcolormesh(np.arange(len(levels)), [0, 1], [levels[:-1]], cmap=bands, norm=wash.norm)
     bar_axes.set_xticks(range(len(levels)), [f"{level:g}" for level in levels])
     bar_axes.set_yticks([0.5], [label])
     bar_axes.grid(visible=False)

@@ -5,10 +5,11 @@
 #let identification(page) = grid(
   columns: (1fr, 1fr),
   column-gutter: 6mm,
-  row-gutter: 6pt,
+  row-gutter: 7.5pt,
+  align: (x, y) => if y == 0 { bottom } else { top },
   caption[Patient], [#caption[Plan] #h(3pt) #strong(page.plan.label)],
-  text(size: if page.patient.name.len() > 60 { 10.5pt } else { 14pt }, strong(page.patient.name)),
-  text(size: 14pt, strong(page.plan.dose)),
+  text(size: if page.patient.name.len() > 60 { 11pt } else { 15pt }, strong(page.patient.name)),
+  text(size: 15pt, strong(page.plan.dose)),
   page.patient.details, page.plan.details,
 )
 
@@ -49,13 +50,15 @@
 #let card-words(card, size) = {
   set block(spacing: 6pt)
   block(text(size: 11.5pt, strong(card.endpoint)))
-  block(above: 10pt, below: 7.5pt, card.results.map(result => number(card, result, size)).join([#h(8pt) ]))
+  block(above: 0.3 * size + 2pt, below: 0.15 * size + 4pt, card.results.map(result => number(card, result, size)).join([#h(8pt) ]))
   block({
     upper(card.kind_words.first()) + card.kind_words.slice(1)
     if card.condition != none [ #text(fill: caution, strong(card.condition))]
   })
-  set text(size: 8.5pt, fill: muted)
-  block[#if card.outcome != none [#card.outcome. ]Model: #card.model#if card.is_site_model [, this site's own].]
+  set text(size: 8.5pt)
+  if card.outcome != none { block(above: 10pt, card.outcome) }
+  set text(fill: muted)
+  block[Model: #card.model#if card.is_site_model [, this site's own]]
   for remark in card.remarks { block(remark) }
 }
 
@@ -67,7 +70,7 @@
   let style = (fill: wash, inset: (x: 9pt, y: 9pt))
   if all.len() == 1 {
     let card = all.first()
-    panel(pad(y: 2pt, grid(columns: (1fr, 88mm), column-gutter: 5mm, card-words(card, 38pt), card-picture(card))))
+    panel(pad(y: 2pt, grid(columns: (1fr, 88mm), column-gutter: 5mm, card-words(card, 42pt), card-picture(card))))
     return
   }
   for row in all.chunks(3) {
@@ -91,7 +94,7 @@
   if page.cards != () { cards(page.cards) }
   if page.cards == () or page.no_estimate != () {
     block(above: if page.cards == () { 7pt } else { 3mm }, panel({
-      if page.cards == () { block(below: 8pt, text(size: 14pt, strong[No risk estimate for this plan])) }
+      if page.cards == () { block(below: 8pt, text(size: 14pt, strong(page.without_cards))) }
       let lead = if page.cards == () [.] else [: no estimate.]
       for row in page.no_estimate { block(spacing: 6pt)[*#row.endpoints#lead* #row.reason] }
     }))
@@ -104,15 +107,18 @@
   [#dot(colour) #h(2pt) #text(fill: colour, weight: if word == "within" { "regular" } else { "semibold" }, words)]
 }
 
-#let guidance(rows) = if rows != () {
-  [= Dose beside published guidance]
+#let metrics(page) = if page.guidance != () {
+  [= #page.dose_name beside published guidance]
   listing(
     ("Organ", "Metric", "This plan", "", "Guidance", "Source", ""),
-    rows.map(row => (row.organ, row.metric, strong(row.value), [], row.limit, row.source, verdict(row.verdict))),
-    columns: (1fr, 1fr, auto, 4mm, auto, 1fr, auto),
-    align: (left, left, right, left, left, left, left),
-    pad: 3.6pt,
+    page.guidance.map(row => (row.organ, row.metric, strong(row.value), [], row.limit, row.source, verdict(row.verdict))),
+    columns: (1.2fr, 0.8fr, auto, 8mm, auto, 1fr, 22mm),
+    align: (left, left, right, left, left, center, left),
+    pad: 4.2pt,
   )
+} else if page.organs != () {
+  [= #page.dose_name to organs]
+  listing(("Organ", "Mean", "Maximum", "V5Gy", "V20Gy"), page.organs, columns: (2fr,) + (1fr,) * 4, align: (left,) + (right,) * 4)
 }
 
 #let missing(words) = block(width: 100%, height: 30mm, fill: wash, radius: 3pt, align(center + horizon, small(words)))
@@ -129,7 +135,7 @@
   ))
   if page.legend == () { return }
   set text(size: 8.5pt)
-  block(above: 5pt, below: 5pt, small(if data.is_effective [Mean effective dose] else [Mean dose]))
+  block(above: 5pt, below: 5pt, small[Structures, each with its mean #lower(page.dose_name)])
   grid(
     columns: (1fr,) * 4,
     column-gutter: 6mm,
@@ -138,18 +144,17 @@
       columns: (12pt, 1fr, auto),
       column-gutter: 3pt,
       align: horizon,
-      line(length: 10pt, stroke: 2pt + rgb(entry.colour)), one-line(entry.name), entry.mean,
+      line(length: 10pt, stroke: 2pt + rgb(entry.colour)), one-line(entry.name), text(fill: muted, entry.mean),
     )),
   )
 }
 
-#let contents(page, shown) = {
-  masthead(data.title)[#page.revision · #page.created]
-  block(above: 11pt, below: 12pt, identification(page))
+// `gap` is spare height, shared out between the sections.
+#let contents(page, shown, gap: 0pt) = {
+  masthead(data.title)[#page.created · #page.revision]
+  block(above: 13pt + gap / 2, below: 14pt + gap / 2, identification(page))
   status(page, shown)
-  risks(page)
-  guidance(page.guidance)
-  pictures(page)
+  for section in (risks(page), metrics(page), pictures(page)) { if section != none { v(gap) + section } }
 }
 
 // Always one page. It shrinks a little to keep every caution; past that, cautions move on, and last it shrinks more.
@@ -157,9 +162,10 @@
   let height(body) = measure(body, width: space.width).height
   let others = height(contents(page, 0)) - height(status(page, 0))
   let shown = 0
-  while shown < data.cautions.len() and others + height(status(page, shown + 1)) <= space.height / 0.88 { shown += 1 }
-  let body = block(width: space.width, contents(page, shown))
-  let needed = height(body)
+  while shown < data.cautions.len() and others + height(status(page, shown + 1)) <= space.height / 0.86 { shown += 1 }
+  let needed = height(contents(page, shown))
   let factor = calc.min(1, space.height / needed)
-  place(top + center, scale(factor * 100%, reflow: true, block(height: needed, breakable: false, body)))
+  let gap = calc.max(0pt, calc.min(12pt, (space.height - needed) / 4.5))
+  let body = block(width: space.width / factor, height: space.height / factor, contents(page, shown, gap: gap))
+  place(top + left, scale(factor * 100%, origin: top + left, reflow: true, body))
 })
