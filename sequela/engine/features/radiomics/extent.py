@@ -31,14 +31,15 @@ def diameters_mm(padded: Mask, spacing_mm: Floats) -> tuple[list[float], float]:
     vertices = _vertices(padded)
     side = 2 * max(padded.shape)
     # A vertex between two others on a line cannot end a longest distance.
-    outermost = np.array([_outermost(vertices, axis, np.empty((2, side, side), np.int32)) for axis in range(3)])
+    outermost = np.empty((3, len(vertices)), bool)
+    _flag_outermost(vertices, np.empty((2, side, side), np.int32), outermost)
+    points_mm = (vertices / 2 - (np.array(padded.shape) - 1) / 2) * spacing_mm
     in_planes = []
     for axis in range(3):
-        candidates = vertices[outermost[axis - 1] & outermost[axis - 2]]
-        candidates = candidates[candidates[:, axis].argsort()]
-        in_planes.append(_longest(candidates, candidates[:, axis].copy(), spacing_mm))
-    candidates = vertices[outermost.all(axis=0)]
-    return in_planes, _longest(candidates, np.zeros(len(candidates), np.int64), spacing_mm)
+        kept = outermost[axis - 1] & outermost[axis - 2]
+        in_planes.append(_longest(points_mm[kept] * (np.arange(3) != axis), vertices[kept, axis]))
+    kept = outermost.all(axis=0)
+    return in_planes, _longest(points_mm[kept], np.zeros(np.count_nonzero(kept), np.int64))
 
 
 def _vertices(padded: Mask) -> Integers:
@@ -52,36 +53,38 @@ def _vertices(padded: Mask) -> Integers:
     return np.concatenate(found)
 
 
-def _outermost(vertices: Integers, axis: int, ends: Array) -> Mask:
-    flags = np.empty(len(vertices), bool)
-    _flag_outermost(vertices, axis, ends, flags)
-    return flags
-
-
 @kernel
-def _flag_outermost(vertices: Integers, axis: int, ends: Array, flags: Mask) -> None:
-    """Flag the first and last vertex on each line along the axis."""
-    for stage in range(3):
+def _flag_outermost(vertices: Integers, ends: Array, flags: Mask) -> None:
+    """For each axis, flag the first and last vertex on every line along it. A line's vertices come in order."""
+    for axis in range(3):
         for n in range(len(vertices)):
-            along, u, v = vertices[n, axis], vertices[n, axis - 1], vertices[n, axis - 2]
-            if stage == 0:
-                ends[0, u, v] = ends[1, u, v] = along
-            elif stage == 1:
-                ends[0, u, v], ends[1, u, v] = min(ends[0, u, v], along), max(ends[1, u, v], along)
-            else:
-                flags[n] = along == ends[0, u, v] or along == ends[1, u, v]
+            ends[1, vertices[n, axis - 1], vertices[n, axis - 2]] = n
+        for n in range(len(vertices) - 1, -1, -1):
+            ends[0, vertices[n, axis - 1], vertices[n, axis - 2]] = n
+        for n in range(len(vertices)):
+            u, v = vertices[n, axis - 1], vertices[n, axis - 2]
+            flags[axis, n] = n == ends[0, u, v] or n == ends[1, u, v]
 
 
-def _longest(vertices: Integers, groups: Integers, spacing_mm: Floats) -> float:
-    z, y, x = np.ascontiguousarray((vertices * spacing_mm / 2).T)
-    return _longest_in_groups(z, y, x, groups.searchsorted(groups))
+def _longest(points: Floats, groups: Integers) -> float:
+    """The longest distance between two points of the same group."""
+    radii = np.sqrt(np.einsum("ij,ij->i", points, points))
+    order = (groups * (radii.max() + 1) - radii).argsort()
+    return _longest_by_falling_radius(points[order], radii[order], groups[order])
 
 
 @kernel
-def _longest_in_groups(z: Floats, y: Floats, x: Floats, group_starts: Integers) -> float:
+def _longest_by_falling_radius(points: Floats, radii: Floats, groups: Integers) -> float:
+    """Two points are no further apart than their radii added, so each search can stop early."""
     longest = 0.0
-    for n in range(len(z)):
-        for other in range(np.uint64(group_starts[n]), np.uint64(n)):
-            dz, dy, dx = z[other] - z[n], y[other] - y[n], x[other] - x[n]
-            longest = max(longest, dz * dz + dy * dy + dx * dx)
-    return np.sqrt(longest)
+    for n in range(len(points)):
+        for other in range(n + 1, len(points)):
+            if groups[other] != groups[n] or radii[n] + radii[other] <= longest:
+                break
+            squared = 0.0
+            for axis in range(3):
+                apart = points[n, axis] - points[other, axis]
+                squared += apart * apart
+            if squared > longest * longest:
+                longest = np.sqrt(squared)
+    return longest

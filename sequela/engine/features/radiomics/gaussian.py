@@ -10,7 +10,7 @@ from functools import cache
 
 import numpy as np
 
-from sequela.engine.features.radiomics.kernel import Array, Box, Floats, Spacing, kernel
+from sequela.engine.features.radiomics.kernel import Array, Box, Floats, Spacing, kernel, summing_kernel
 
 # Each fit is Σ Re(weight · exp(exponent · |x| / σ)).
 _EXPONENTS = np.array([-1.3932 + 0.6681j, -1.3732 + 2.0787j])
@@ -18,7 +18,7 @@ _GAUSSIAN = np.array([1.3530 - 1.8151j, -0.3531 - 0.0902j])
 _SECOND_DERIVATIVE = np.array([-1.3563 - 5.2318j, 0.3446 + 2.2355j])
 
 _REACH_SIGMAS = 16  # The fit's tails fall off slowly. This far out they are below float32's precision.
-_LINES = 32  # Lines are filtered side by side, which vectorises.
+_LINES = 64  # Lines are filtered side by side, which vectorises.
 _ORDER = 4
 
 
@@ -68,9 +68,11 @@ def _filtered(block: Array, axis: int, recursion: Floats, first: int, count: int
     """Filter along an axis, and keep `count` samples of it from `first`."""
     kept = np.empty([count if other == axis else size for other, size in enumerate(block.shape)], np.float32)
     order = ((1, 0, 2), (0, 1, 2), (0, 2, 1))[axis]
-    source, target = block.transpose(order), kept.transpose(order)
-    panels = np.zeros((3, (source.shape[1] + 2 * _ORDER) * _LINES))
-    _filter_lines(source, target, first, recursion, panels[0], panels[1], panels[2])
+    # Reversed and read-only, every block has the same type for Numba, which then compiles one kernel for them all.
+    source, target = block.transpose(order)[::-1], kept.transpose(order)[::-1]
+    source.flags.writeable = False
+    x, forward, backward = np.zeros((3, (block.shape[axis] + 2 * _ORDER) * _LINES))
+    _filter_lines(source, target, first, recursion, x, forward, backward)
     return kept
 
 
@@ -78,39 +80,42 @@ def _filtered(block: Array, axis: int, recursion: Floats, first: int, count: int
 def _filter_lines(
     source: Array, target: Array, first: int, recursion: Floats, x: Floats, forward: Floats, backward: Floats
 ) -> None:
-    """Filter along the middle axis. The panels hold 32 lines side by side, with four samples beyond each end."""
-    length, last = source.shape[1], first + target.shape[1] - 1
-    f0, f1, f2, f3, _ = recursion[0]
-    _, b1, b2, b3, b4 = recursion[1]
-    _, d1, d2, d3, d4 = recursion[2]
-    forward_gain, backward_gain = (
-        (f0 + f1 + f2 + f3) / (1 + d1 + d2 + d3 + d4),
-        (b1 + b2 + b3 + b4) / (1 + d1 + d2 + d3 + d4),
-    )
-    w, end = _LINES, (length + _ORDER) * _LINES
+    """Filter along the middle axis. The lines pass through `x` 64 at a time, with their end values repeated."""
+    length, count = source.shape[1], target.shape[1]
     for plane in range(source.shape[0]):
-        for left in range(0, source.shape[2], w):
-            lines = min(w, source.shape[2] - left)
+        for left in range(0, source.shape[2], _LINES):
+            lines = min(_LINES, source.shape[2] - left)
             for sample in range(length + 2 * _ORDER):
                 nearest = min(max(sample - _ORDER, 0), length - 1)
                 for line in range(lines):
-                    x[np.uint64(sample * w + line)] = source[plane, nearest, np.uint64(left + line)]
-            for n in range(_ORDER * w):
-                forward[n], backward[end + n] = x[n] * forward_gain, x[end + n] * backward_gain
-            for n in range((last + 1) * w):
-                inputs = f0 * x[n + 4 * w] + f1 * x[n + 3 * w] + f2 * x[n + 2 * w] + f3 * x[n + w]
-                older = d2 * forward[n + 2 * w] + d3 * forward[n + w] + d4 * forward[n]
-                forward[n + 4 * w] = inputs - older - d1 * forward[n + 3 * w]
-            for sample in range(length - 1, first - 1, -1):
-                xs, ys = x[(sample + _ORDER) * w :], backward[(sample + _ORDER) * w :]
-                for n in range(w):
-                    inputs = b1 * xs[n + w] + b2 * xs[n + 2 * w] + b3 * xs[n + 3 * w] + b4 * xs[n + 4 * w]
-                    older = d2 * ys[n + 2 * w] + d3 * ys[n + 3 * w] + d4 * ys[n + 4 * w]
-                    ys[n] = inputs - older - d1 * ys[n + w]
-            for sample in range(target.shape[1]):
+                    x[np.uint64(sample * _LINES + line)] = source[plane, nearest, np.uint64(left + line)]
+            _recurse(x, forward, backward, recursion, first, first + count)
+            for sample in range(count):
                 for line in range(lines):
-                    at = np.uint64((first + sample + _ORDER) * w + line)
+                    at = np.uint64((first + sample + _ORDER) * _LINES + line)
                     target[plane, sample, np.uint64(left + line)] = forward[at] + backward[at]
+
+
+@summing_kernel
+def _recurse(x: Floats, forward: Floats, backward: Floats, recursion: Floats, first: int, stop: int) -> None:
+    """Run both passes as far as the wanted samples, each from the state that an endless edge value would leave."""
+    f0, f1, f2, f3 = recursion[0, 0], recursion[0, 1], recursion[0, 2], recursion[0, 3]
+    b1, b2, b3, b4 = recursion[1, 1], recursion[1, 2], recursion[1, 3], recursion[1, 4]
+    d1, d2, d3, d4 = recursion[2, 1], recursion[2, 2], recursion[2, 3], recursion[2, 4]
+    w, end, feedback = _LINES, len(x) - _ORDER * _LINES, 1 + d1 + d2 + d3 + d4
+    for n in range(_ORDER * w):
+        forward[n] = x[n] * (f0 + f1 + f2 + f3) / feedback
+        backward[end + n] = x[end + n] * (b1 + b2 + b3 + b4) / feedback
+    for sample in range(stop):
+        xs, ys = x[sample * w :], forward[sample * w :]
+        for n in range(w):
+            inputs = f0 * xs[n + 4 * w] + f1 * xs[n + 3 * w] + f2 * xs[n + 2 * w] + f3 * xs[n + w]
+            ys[n + 4 * w] = inputs - (d1 * ys[n + 3 * w] + d2 * ys[n + 2 * w] + d3 * ys[n + w] + d4 * ys[n])
+    for sample in range(end // w - 1, first + _ORDER - 1, -1):
+        xs, ys = x[sample * w :], backward[sample * w :]
+        for n in range(w):
+            inputs = b1 * xs[n + w] + b2 * xs[n + 2 * w] + b3 * xs[n + 3 * w] + b4 * xs[n + 4 * w]
+            ys[n] = inputs - (d1 * ys[n + w] + d2 * ys[n + 2 * w] + d3 * ys[n + 3 * w] + d4 * ys[n + 4 * w])
 
 
 @kernel

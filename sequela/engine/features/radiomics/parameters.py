@@ -6,7 +6,7 @@ import reprlib
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar, get_args
+from typing import Annotated, Any, Literal, TypeVar
 
 import pywt
 import yaml
@@ -34,7 +34,7 @@ _ON_REQUEST = {"shape": shape.ON_REQUEST, "shape2D": shape2d.ON_REQUEST, "firsto
 
 _Model = TypeVar("_Model", bound=BaseModel)
 
-# In the order of the numbers, from 1, that parameter files may use instead.
+# By name only: the numbers that PyRadiomics also takes mean different things in different SimpleITK versions.
 Interpolator = Literal[
     "sitkNearestNeighbor",
     "sitkLinear",
@@ -101,12 +101,6 @@ class FileSettings(ImageSettings):
     resegment_range: tuple[float, ...] | None = Field(default=None, min_length=1, max_length=2)
     resegment_mode: Literal["absolute", "relative", "sigma"] = "absolute"
     resegment_shape: bool = False
-
-    @field_validator("interpolator", mode="before")
-    @classmethod
-    def _name_a_number(cls, given: object) -> object:
-        numbered = dict(enumerate(get_args(Interpolator), start=1))
-        return numbered.get(given, given) if isinstance(given, int) else given
 
 
 @dataclass(frozen=True)
