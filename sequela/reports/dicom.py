@@ -12,9 +12,9 @@ from pydicom.uid import EncapsulatedPDFStorage, ExplicitVRLittleEndian
 
 from sequela.engine.assessment import Assessment
 from sequela.reports import codes, wording
-from sequela.reports.identity import ReportIdentity
+from sequela.reports.identity import MANUFACTURER, ReportIdentity
 from sequela.reports.pdf import render_pages
-from sequela.reports.subject import EQUIPMENT, stamp
+from sequela.reports.subject import stamp
 
 _PDF_SERIES_NUMBER = 9002
 _CAPTURE_SERIES_NUMBER = 9003
@@ -31,7 +31,6 @@ def encapsulated_pdf(assessment: Assessment, identity: ReportIdentity, pdf: byte
         modality="DOC",
         transfer_syntax_uid=ExplicitVRLittleEndian,
         coding_schemes=[codes.private_scheme()],
-        **EQUIPMENT,
     )
     stamp(document, assessment, identity)
     document.ConversionType = "WSD"
@@ -65,10 +64,10 @@ def _capture(assessment: Assessment, identity: ReportIdentity, page: int, png: b
         sop_instance_uid=identity.page_uid(page),
         instance_number=page,
         transfer_syntax_uid=ExplicitVRLittleEndian,
-        **EQUIPMENT,
+        manufacturer=MANUFACTURER,
     )
     stamp(image, assessment, identity)
-    image.PatientOrientation = ""  # highdicom demands one, but a viewer would letter the page's edges with it
+    image.PatientOrientation = []  # highdicom demands one, but a viewer would letter the page's edges with it
     image.Laterality = ""
     image.ConversionType = "WSD"
     image.BurnedInAnnotation = "YES"

@@ -12,10 +12,10 @@ from pydicom.uid import ComprehensiveSRStorage, ExplicitVRLittleEndian
 from sequela.engine.assessment import Assessment, Input, Prediction, StructureDose
 from sequela.reports import codes, wording
 from sequela.reports.identity import MANUFACTURER, ReportIdentity, derived_uid, is_valid_uid
-from sequela.reports.subject import EQUIPMENT, UTF_8, stamp
+from sequela.reports.subject import UTF_8, stamp
 
 _SERIES_NUMBER = 9001
-_DEVICE = Code("121007", "DCM", "Device")
+_DEVICE = sr.CodedConcept("121007", "DCM", "Device")
 _DEMANDED_OF_EVIDENCE = (
     "PatientID", "PatientName", "PatientBirthDate", "PatientSex", "AccessionNumber", "StudyID", "StudyDate", "StudyTime"
 )  # fmt: skip
@@ -53,7 +53,7 @@ def _empty_document(assessment: Assessment, identity: ReportIdentity, title: sr.
     if old := identity.replaces:
         replaced = [_reference(old.study_uid, old.sr.series_uid, ComprehensiveSRStorage, old.sr.instance_uid)]
     root = sr.ContainerContentItem(title)
-    root.ContentSequence = []
+    root.ContentSequence = sr.ContentSequence()
     document = sr.ComprehensiveSR(
         evidence=[itself],
         content=root,
@@ -66,7 +66,6 @@ def _empty_document(assessment: Assessment, identity: ReportIdentity, title: sr.
         transfer_syntax_uid=ExplicitVRLittleEndian,
         specific_character_set=UTF_8,
         coding_schemes=[codes.private_scheme()],
-        **EQUIPMENT,
     )
     del document.CurrentRequestedProcedureEvidenceSequence
     stamp(document, assessment, identity)
@@ -172,9 +171,8 @@ def _results(prediction: Prediction) -> list[sr.NumContentItem]:
     numbers = [_number(concept, None if value is None else scale * value, unit) for concept, value in values]
     if prediction.condition:
         for number in numbers:  # on the number itself, which a receiver may show alone
-            number.ContentSequence = [
-                sr.TextContentItem(codes.CONDITION, _plain(prediction.condition), "HAS CONCEPT MOD")
-            ]
+            condition = sr.TextContentItem(codes.CONDITION, _plain(prediction.condition), "HAS CONCEPT MOD")
+            number.ContentSequence = sr.ContentSequence([condition])
     return numbers
 
 

@@ -10,13 +10,12 @@ from sequela.reports import wording
 from sequela.reports.identity import MANUFACTURER, ReportIdentity
 
 UTF_8 = "ISO_IR 192"
-EQUIPMENT = {"manufacturer": MANUFACTURER, "manufacturer_model_name": MANUFACTURER, "software_versions": __version__}
 
 _NOT_IN_A_LINE = re.compile(r"[\x00-\x1f\x7f-\x9f\\]")
 
 
 def stamp(report: Dataset, assessment: Assessment, identity: ReportIdentity) -> None:
-    """Files the object under the patient's study, and dates it by the identity rather than by the clock.
+    """Marks the object as ours, files it in the patient's study, and dates it by the identity, not by the clock.
 
     A value that DICOM does not allow is left empty: cut short, it could name another order or study.
     """
@@ -32,6 +31,8 @@ def stamp(report: Dataset, assessment: Assessment, identity: ReportIdentity) -> 
     report.StudyDate = _date(study.date)
     report.StudyTime = _time(study.time)
     report.ReferringPhysicianName = ""
+    report.Manufacturer = report.ManufacturerModelName = MANUFACTURER
+    report.SoftwareVersions = __version__
     report.SeriesDescription = clipped(
         f"Sequela risk report r{identity.revision}: {one_line(assessment.plan.label)}", 64
     )
@@ -53,7 +54,7 @@ def clipped(text: str, limit: int) -> str:
 
 def _short_string(text: str) -> str:
     line = one_line(text)
-    return line if len(line) <= 16 else ""
+    return line if len(line.encode()) <= 16 else ""
 
 
 def _person_name(name: str) -> str:

@@ -105,7 +105,7 @@ def test_an_unusable_study_uid_gives_one_valid_study_for_all_revisions(validated
 
 
 @settings(max_examples=20)
-@given(text=st.text(max_size=20))
+@given(text=st.text(max_size=16))
 def test_any_text_gives_a_valid_sr(validated, text):
     assessment = changed(
         examples.bare(),

@@ -46,7 +46,8 @@ def test_page_one_has_only_the_leading_risk(ordinary):
     "words",
     [
         "21–66%", "smoking, lung comorbidity", "The target is not in the neck.", "Lung L, less GTV", "50.0%",
-        "Half of it lies outside the dose grid.", "Coeur 640 637 8.25 8.31", "Heart is Coeur", "The age is from the CT.",
+        "Half of it lies outside the dose grid.", "Coeur 640 637 8.25 8.31", "Heart is Coeur",
+        "The age is from the CT.",
         "S = −3.87 + 0.126·D", f"RTDOSE {examples.STUDY_UID}.1.0", "(3 slices)", "numpy 2.4.6",
     ],
 )  # fmt: skip

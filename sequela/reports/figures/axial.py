@@ -89,15 +89,16 @@ def _draw_dose(figure: Figure, axes: Axes, dose: Raster, label: str) -> None:
     greatest = float(np.nanmax(dose.values, initial=0))
     if greatest <= 0:
         return
-    levels = MaxNLocator(nbins=8, steps=(1, 2, 5, 10)).tick_values(0, greatest).copy()
+    levels = np.array(MaxNLocator(nbins=8, steps=(1, 2, 5, 10)).tick_values(0, greatest))
     levels[0] = levels[1] / 2
     count = len(levels) - 1
     colours = matplotlib.colormaps["turbo"](np.linspace(0.12, 0.85, count), alpha=np.linspace(*_WASH_OPACITY, count))
     bands = ListedColormap(colours)
-    wash = axes.imshow(
+    norm = BoundaryNorm(levels, count)
+    axes.imshow(
         dose.values,
         cmap=bands.with_extremes(under="none", bad="none"),
-        norm=BoundaryNorm(levels, bands.N),
+        norm=norm,
         extent=_extent(dose),
         aspect="auto",
         interpolation="bilinear",
@@ -106,7 +107,7 @@ def _draw_dose(figure: Figure, axes: Axes, dose: Raster, label: str) -> None:
     below = axes.get_position().y0
     bar_axes = figure.add_axes((0.3, 0.56 * below, 0.67, 0.24 * below))
     bar_axes.set_facecolor("0.6")  # the bands as they look over soft tissue
-    bar_axes.pcolormesh(np.arange(len(levels)), [0, 1], [levels[:-1]], cmap=bands, norm=wash.norm)
+    bar_axes.pcolormesh(np.arange(len(levels)), [0, 1], [levels[:-1]], cmap=bands, norm=norm)
     bar_axes.set_xticks(range(len(levels)), [f"{level:g}" for level in levels])
     bar_axes.set_yticks([0.5], [label])
     bar_axes.grid(visible=False)

@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Mapping
+from typing import Final
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -10,7 +11,7 @@ from sequela.engine.assessment import Curve
 from sequela.reports.figures.style import PALETTE, figure_style, new_axes, structure_colours
 from sequela.reports.fonts import printable
 
-_DASHES = ("solid", "dashed", "dotted", "dashdot")
+_DASHES: Final = ("solid", "dashed", "dotted", "dashdot")
 _LEGEND_ROWS = 24
 
 

@@ -12,6 +12,7 @@ import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
+from matplotlib.rcsetup import cycler
 
 from sequela.reports import fonts
 from sequela.reports.typeset import Svg
@@ -42,7 +43,7 @@ _STYLE: dict[Any, Any] = {
     "axes.facecolor": "none",
     "axes.spines.top": False,
     "axes.spines.right": False,
-    "axes.prop_cycle": matplotlib.rcsetup.cycler(color=PALETTE),
+    "axes.prop_cycle": cycler("color", PALETTE),
     "axes.titlelocation": "left",
     "axes.titlesize": 10,
     "grid.color": RULE,
