@@ -45,6 +45,7 @@ class BlockChest:
     patient: Patient = field(default=Patient("PHANTOM-BLOCKS", "Phantom^Block chest"))
     position: str = "HFS"
     slices_mm: Array = field(default_factory=lambda: steps(-125, 125, 10))
+    ct_sent: bool = True
     dose_grid: Axes = DOSE_GRID
     organs: Mapping[str, Solid] = field(default_factory=ORGANS.copy)
     drawn: Mapping[str, Sequence[Contour]] = field(default_factory=dict)  # in place of an organ's plain outlines
@@ -85,7 +86,7 @@ class BlockChest:
         return write(self.datasets, folder)
 
     def with_doses(self, *doses: Dataset) -> tuple[Dataset, ...]:
-        return *self.ct, self.structure_set, self.plan, *doses
+        return *(self.ct if self.ct_sent else ()), self.structure_set, self.plan, *doses
 
     def without(self, *left_out: Dataset) -> tuple[Dataset, ...]:
         uids = {dataset.SOPInstanceUID for dataset in left_out}

@@ -16,6 +16,10 @@ WITH_HOLE = ORGANS | {"Lung_L": Solid((LEFT_LUNG,), (HOLE,))}
 WITH_ISLAND = ORGANS | {"Lung_L": Solid((LEFT_LUNG, ISLAND), (HOLE,))}
 SIDE_BY_SIDE = ORGANS | {"Lung_L": Solid((replace(LEFT_LUNG, y_mm=(-48, -5)), replace(LEFT_LUNG, y_mm=(9, 68))))}
 WITH_GAP = ORGANS | {"Lung_L": Solid((replace(LEFT_LUNG, z_mm=(-80, -40)), replace(LEFT_LUNG, z_mm=(-10, 100))))}
+INNER_HALF, OUTER_HALF = replace(LEFT_LUNG, x_mm=(35, 90)), replace(LEFT_LUNG, x_mm=(80, 123), y_mm=(-40, 60))
+LESS_THE_OVERLAP = ORGANS | {
+    "Lung_L": Solid((INNER_HALF, replace(OUTER_HALF, x_mm=(90, 123))), (replace(OUTER_HALF, x_mm=(80, 90)),))
+}
 
 
 def _left_lung(draw: Callable[[BlockChest], Sequence[Contour]]) -> Build:
@@ -74,27 +78,18 @@ FORMS = (
     ),
     Form(
         "Contours that partly overlap",
-        _left_lung(
-            lambda chest: chest.outlines(replace(LEFT_LUNG, x_mm=(35, 90)), Box((80, 123), (-40, 60), (-80, 100)))
-        ),
-        Expected(
-            "cautions",
-            "contours_overlap",
-            answers(
-                ORGANS
-                | {
-                    "Lung_L": Solid(
-                        (replace(LEFT_LUNG, x_mm=(35, 90)), Box((90, 123), (-40, 60), (-80, 100))),
-                        (Box((80, 90), (-40, 60), (-80, 100)),),
-                    )
-                }
-            ),
-        ),
+        _left_lung(lambda chest: chest.outlines(INNER_HALF, OUTER_HALF)),
+        Expected("cautions", ("contours_overlap",), answers(LESS_THE_OVERLAP)),
     ),
     Form("Repeated contours", _left_lung(lambda chest: chest.outlines(LEFT_LUNG, replace(LEFT_LUNG, z_mm=(0, 50))))),
     Form("Points and open lines", _with_points_and_lines),
     Form("Long contours stored as UN", _left_lung(_one_very_long)),
     Form("A true gap", varied(organs=WITH_GAP), Expected(organs=answers(WITH_GAP))),
+    Form(
+        "A true gap, no CT",
+        varied(organs=WITH_GAP, ct_sent=False),
+        Expected("cautions", ("ct_missing",), answers(WITH_GAP)),
+    ),
     Form("Contours from the head down", _left_lung(lambda chest: chest.outlines(LEFT_LUNG)[::-1])),
     Form("Contours 0.04 mm off their slices", _left_lung(_off_their_slices), Expected(organs=answers(WITH_HOLE))),
     Form("Contours that name the wrong slice", _naming_one_slice),

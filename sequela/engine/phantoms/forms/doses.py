@@ -6,12 +6,13 @@ from pydicom import Dataset
 
 from sequela.engine.choices import Choices
 from sequela.engine.phantoms import rt_objects
-from sequela.engine.phantoms.block_chest import BEAMS, FRACTIONS, PRESCRIPTION_GY, TOTAL, BlockChest
+from sequela.engine.phantoms.block_chest import BEAMS, FRACTIONS, PRESCRIPTION_GY, TOTAL, BlockChest, answers
 from sequela.engine.phantoms.forms.form import Build, Expected, Form, Objects, edited, stopped, varied
 from sequela.engine.phantoms.rt_objects import Group
 from sequela.engine.phantoms.scan import Axes, item, reference, steps
 
 TWO_GROUPS = (Group(22, {1: 270, 2: 180, 3: 0}), Group(8, {4: 270, 5: 180, 6: 0}))
+UNLIKE_GROUPS = ((TOTAL * 0.6, 22), (TOTAL * 0.4, 8))
 UNKNOWN_FRACTIONS = (Group(None, {1: 270, 2: 180, 3: 0}),)
 
 
@@ -35,6 +36,11 @@ def _split(summation: str, groups: tuple[Group, ...] = (), less: int = 0, plan: 
         return chest.with_doses(*doses) if plan else (*chest.ct, chest.structure_set, *doses)
 
     return build
+
+
+def _unlike_groups(chest: BlockChest) -> Objects:
+    chest = replace(chest, groups=TWO_GROUPS)
+    return chest.with_doses(*(chest.dose_of(dose, "FRACTION", n) for n, (dose, _) in enumerate(UNLIKE_GROUPS, 1)))
 
 
 def _first_two_beams(chest: BlockChest) -> Dataset:
@@ -96,12 +102,15 @@ FORMS = (
     Form(
         "One fraction group, no plan",
         _split("FRACTION", plan=False),
-        Expected("cautions", "lone_group", risks="conditional"),
+        Expected("cautions", ("dose_may_be_partial", "structure_set_matched_by_frame"), risks="conditional"),
     ),
     Form("Two fraction groups", _split("FRACTION", TWO_GROUPS)),
     Form(
-        "One of two fraction groups", _split("FRACTION", TWO_GROUPS, less=1), stopped("waiting", "group_dose_missing")
+        "One of two fraction groups",
+        _split("FRACTION", TWO_GROUPS, less=1),
+        stopped("waiting", "fraction_group_dose_missing"),
     ),
+    Form("Groups with different fraction sizes", _unlike_groups, Expected(organs=answers(deliveries=UNLIKE_GROUPS))),
     Form("Beam doses", _split("BEAM")),
     Form("Beam doses of two groups", _split("BEAM", TWO_GROUPS)),
     Form("Two beams in one file", lambda chest: chest.with_doses(_first_two_beams(chest), split(chest, "BEAM")[2])),
@@ -123,11 +132,12 @@ FORMS = (
         stopped("held", "dose_overlap"),
     ),
     Form("Session dose", _split("FRACTION_SESSION")),
+    Form("Session dose, no plan", _split("FRACTION_SESSION", plan=False), stopped("held", "fractions_unknown")),
     Form("Session doses of two groups", _split("FRACTION_SESSION", TWO_GROUPS)),
     Form(
         "Session dose of one of two groups",
         _split("FRACTION_SESSION", TWO_GROUPS, less=1),
-        stopped("waiting", "group_dose_missing"),
+        stopped("waiting", "fraction_group_dose_missing"),
     ),
     Form("Session doses of the beams of two groups", _split("BEAM_SESSION", TWO_GROUPS)),
     Form("A beam's session dose missing", _split("BEAM_SESSION", less=1), stopped("waiting", "beam_dose_missing")),
@@ -145,12 +155,14 @@ FORMS = (
     Form(
         "Sum of plans with two fractionations",
         _multi_plan((45, 25), (15, 5)),
-        Expected("cautions", "physical_only", risks="none"),
+        Expected("cautions", ("physical_only",), risks="none"),
     ),
-    Form("Control point dose", _control_point, stopped("held", "dose_unsupported")),
-    Form("Dose of type ERROR", edited("RTDOSE", DoseType="ERROR"), stopped("held", "dose_unsupported")),
-    Form("Dose with no pixel data", _no_pixels, stopped("held", "dose_unsupported")),
-    Form("Effective dose", edited("RTDOSE", DoseType="EFFECTIVE"), Expected("cautions", "physical_only", risks="none")),
+    Form("Control point dose", _control_point, stopped("held", "dose_summation_unsupported")),
+    Form("Dose of type ERROR", edited("RTDOSE", DoseType="ERROR"), stopped("held", "dose_type_error")),
+    Form("Dose with no pixel data", _no_pixels, stopped("held", "dose_no_pixels")),
+    Form(
+        "Effective dose", edited("RTDOSE", DoseType="EFFECTIVE"), Expected("cautions", ("physical_only",), risks="none")
+    ),
     Form("Relative dose", _relative, stopped("held", "dose_relative")),
     Form("Relative dose, scale entered", _relative, choices=lambda chest: Choices(dose_scale_gy=PRESCRIPTION_GY)),
 )

@@ -17,13 +17,13 @@ Build = Callable[[BlockChest], Objects]
 
 @dataclass(frozen=True)
 class Expected:
-    """`reason` is the code of the hold, wait or caution. `withheld` organs must have no dose figure.
+    """`reasons` are the codes of the hold, the wait or the cautions. `withheld` organs must have no dose figure.
 
     `risks` are the lung models': all of them, only those that need no fractionation and under a condition, or none.
     """
 
     status: Literal["complete", "cautions", "held", "waiting", "ignored"] = "complete"
-    reason: str | None = None
+    reasons: tuple[str, ...] = ()
     organs: Mapping[str, Answer] = field(default_factory=answers)
     withheld: tuple[str, ...] = ()
     risks: Literal["given", "conditional", "none"] = "given"
@@ -47,7 +47,7 @@ class Form:
 
 
 def stopped(status: Literal["held", "waiting", "ignored"], reason: str) -> Expected:
-    return Expected(status, reason, organs={}, risks="none")
+    return Expected(status, (reason,), organs={}, risks="none")
 
 
 def varied(**fields: Any) -> Build:

@@ -62,25 +62,28 @@ FORMS = (
     Form("Descending absolute frame offsets", _offsets(descending=True, from_z_mm=0)),
     Form("Descending frame offsets, feet first", _offsets("FFS", descending=True)),
     Form("Uneven frame offsets", varied(dose_grid=UNEVEN_FRAMES)),
-    Form("Frame offsets from neither 0 nor z", _offsets(from_z_mm=40), stopped("held", "dose_geometry")),
-    Form("Absolute frame offsets, prone", _offsets("HFP", from_z_mm=0), stopped("held", "dose_geometry")),
+    Form("Frame offsets from neither 0 nor z", _offsets(from_z_mm=40), stopped("held", "dose_offsets")),
+    Form("Absolute frame offsets, prone", _offsets("HFP", from_z_mm=0), stopped("held", "dose_offsets")),
     Form("Oblong dose pixels", varied(dose_grid=DOSE_GRID._replace(y=steps(-101, 110, 3)))),
     Form("Oblong dose pixels, decubitus", varied(dose_grid=DOSE_GRID._replace(y=steps(-101, 110, 3)), position="HFDL")),
     Form("Dose grid turned by 16°", _turned_grid),
-    Form("A single dose plane", _one_plane, stopped("held", "dose_unsupported")),
+    Form("A single dose plane", _one_plane, stopped("held", "dose_single_plane")),
     Form("Uneven CT slices", varied(slices_mm=UNEVEN_SLICES_MM)),
+    Form(
+        "Uneven slices, no CT", varied(slices_mm=UNEVEN_SLICES_MM, ct_sent=False), Expected("cautions", ("ct_missing",))
+    ),
     Form("Lung within the grid's outer half voxel", varied(dose_grid=DOSE_GRID._replace(x=steps(-138, 122, 4)))),
     Form(
         "Dose grid misses a sliver of lung",
         varied(dose_grid=DOSE_GRID._replace(x=steps(-139.5, 120.5, 4))),
-        Expected("cautions", "partly_covered"),
+        Expected("cautions", ("partly_covered",)),
     ),
     Form(
         "Dose grid misses half a lung",
         varied(dose_grid=DOSE_GRID._replace(x=steps(-158, 70, 7))),
         Expected(
             "cautions",
-            "not_covered",
+            ("not_covered",),
             {name: answers()[name] for name in ("Lung_R", "Heart")},
             ("Lung_L", "Lungs-GTV"),
             "none",

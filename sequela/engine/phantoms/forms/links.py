@@ -58,39 +58,48 @@ def _sent_twice(chest: BlockChest) -> Objects:
 
 
 def _dose_changed_under_its_uid(chest: BlockChest) -> Objects:
-    # The change leaves the dose as it is, so that the answer does not depend on which of the two counts.
     changed = deepcopy(chest.dose)
-    changed.DoseComment = "Recalculated"
+    changed.DoseGridScaling = round(changed.DoseGridScaling * 0.9, 9)
     return *chest.datasets, changed
 
 
 FORMS = (
     Form("Structure set in another study", edited("RTSTRUCT", StudyInstanceUID=OTHER_UID)),
-    Form("Slice references that do not resolve", _slice_references_lost, Expected("cautions", "ct_by_frame")),
-    Form("No reference resolves", _no_reference_resolves, Expected("cautions", "ct_by_frame", needs_confirmation=True)),
+    Form(
+        "Slice references that do not resolve", _slice_references_lost, Expected("cautions", ("ct_matched_by_frame",))
+    ),
+    Form(
+        "No reference resolves",
+        _no_reference_resolves,
+        Expected(
+            "cautions",
+            ("ct_matched_by_frame", "plan_matched_by_frame", "structure_set_unconfirmed"),
+            needs_confirmation=True,
+        ),
+    ),
     Form("A second structure set that no plan names", _second_structure_set),
     Form("A second CT series in the same frame", _second_ct_series),
     Form("Two candidate structure sets", _two_candidates, stopped("held", "structure_set_ambiguous")),
     Form(
         "Two candidate structure sets, one chosen",
         _two_candidates,
-        Expected("cautions", "plan_missing", risks="conditional"),
+        Expected(risks="conditional"),
         lambda chest: Choices(structure_set_uid=chest.structure_set.SOPInstanceUID),
     ),
     Form(
         "Plan names an absent structure set",
         _structure_set_replaced,
-        Expected("cautions", "structure_set_by_frame", needs_confirmation=True),
+        Expected("cautions", ("structure_set_unconfirmed",), needs_confirmation=True),
     ),
     Form(
         "No structure set",
         lambda chest: chest.without(chest.structure_set),
         stopped("waiting", "structure_set_missing"),
     ),
-    Form("No CT", lambda chest: chest.without(*chest.ct), Expected("cautions", "ct_missing")),
-    Form("Part of the CT", lambda chest: chest.without(*chest.ct[8:14]), Expected("cautions", "ct_missing")),
+    Form("No CT", lambda chest: chest.without(*chest.ct), Expected("cautions", ("ct_missing",))),
+    Form("Part of the CT", lambda chest: chest.without(*chest.ct[8:14]), Expected("cautions", ("ct_slices_missing",))),
     Form("Objects sent twice, in two syntaxes", _sent_twice),
-    Form("One UID with two contents", _dose_changed_under_its_uid, Expected("cautions", "uid_reused")),
+    Form("One UID with two contents", _dose_changed_under_its_uid, stopped("held", "uid_conflict")),
     Form(
         "Two different doses of one plan",
         lambda chest: (*chest.datasets, chest.dose_of(TOTAL * 0.9)),
@@ -99,17 +108,17 @@ FORMS = (
     Form(
         "Structure set of another patient",
         edited("RTSTRUCT", PatientID="PHANTOM-OTHER"),
-        stopped("held", "patient_differs"),
+        stopped("held", "patient_mismatch"),
     ),
-    Form("CT of another patient", edited("CT", PatientID="PHANTOM-OTHER"), stopped("held", "patient_differs")),
+    Form("CT of another patient", edited("CT", PatientID="PHANTOM-OTHER"), stopped("held", "patient_mismatch")),
     Form(
         "Dose in another frame of reference",
         edited("RTDOSE", FrameOfReferenceUID=OTHER_UID),
-        stopped("held", "frame_differs"),
+        stopped("held", "frame_mismatch"),
     ),
     Form(
         "CT in another frame of reference",
         edited("CT", FrameOfReferenceUID=OTHER_UID),
-        stopped("held", "frame_differs"),
+        stopped("held", "frame_mismatch"),
     ),
 )

@@ -22,6 +22,7 @@ SPELLINGS = {
 BOTH_LUNGS = ORGANS["Lung_R"] + ORGANS["Lung_L"]
 NO_GTV = {name: solid for name, solid in ORGANS.items() if name != "GTV"}
 ONE_LUNG = {name: solid for name, solid in ORGANS.items() if name != "Lung_L"}
+SMALL_LUNG = ORGANS | {"Lung_L": Solid((replace(LEFT_LUNG, x_mm=(35, 60), z_mm=(0, 50)),))}
 NODE = Solid((Box((-62, -31), (-40, 10), (-20, 40)),))
 PTV = Solid((Box((-120, -60), (2, 58), (30, 90)),))
 HEART_ONLY = {"Heart": answers()["Heart"]}
@@ -56,7 +57,7 @@ FORMS = (
     Form(
         "Unknown names",
         _named("OAR 1", "OAR 2", "Heart"),
-        Expected("cautions", "organ_missing", HEART_ONLY, ("Lungs-GTV",), "none"),
+        Expected("cautions", ("organ_missing",), HEART_ONLY, ("Lungs-GTV",), "none"),
     ),
     Form(
         "Unknown names, ROIs chosen",
@@ -66,15 +67,17 @@ FORMS = (
     Form(
         "Sides swapped",
         _named("Lung_L", "Lung_R", "Heart"),
-        Expected("cautions", "wrong_side", HEART_ONLY, risks="none"),
+        Expected("cautions", ("wrong_side",), HEART_ONLY, risks="none"),
     ),
     Form(
         "A lung whose HU is not lung",
         varied(lungs=(RIGHT_LUNG,)),
-        Expected("cautions", "not_lung", HEART_ONLY, risks="none"),
+        Expected("cautions", ("not_lung",), HEART_ONLY, risks="none"),
     ),
     Form(
-        "One lung drawn", varied(organs=ONE_LUNG), Expected("cautions", "one_lung", HEART_ONLY, ("Lungs-GTV",), "none")
+        "One lung drawn",
+        varied(organs=ONE_LUNG),
+        Expected("cautions", ("one_lung",), HEART_ONLY, ("Lungs-GTV",), "none"),
     ),
     Form(
         "One lung, pneumonectomy confirmed",
@@ -85,15 +88,7 @@ FORMS = (
     Form(
         "Lungs cut off by the scan's end",
         varied(slices_mm=steps(-45, 125, 10)),
-        Expected("cautions", "cut_off", {}, ("Lungs-GTV",), "none"),
+        Expected("cautions", ("cut_off",), {}, ("Lungs-GTV",), "none"),
     ),
-    Form(
-        "A lung of odd volume",
-        varied(organs=ORGANS | {"Lung_L": Solid((replace(LEFT_LUNG, x_mm=(35, 60), z_mm=(0, 50)),))}),
-        Expected(
-            "cautions",
-            "odd_volume",
-            answers(ORGANS | {"Lung_L": Solid((replace(LEFT_LUNG, x_mm=(35, 60), z_mm=(0, 50)),))}),
-        ),
-    ),
+    Form("A lung of odd volume", varied(organs=SMALL_LUNG), Expected("cautions", ("odd_volume",), answers(SMALL_LUNG))),
 )

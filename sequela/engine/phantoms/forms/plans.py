@@ -61,20 +61,26 @@ def _child(chest: BlockChest) -> Objects:
 
 FORMS = (
     Form("Varian's private plan class", lambda chest: _of_class(chest, VARIAN_PLAN)),
-    Form("Proton plan", _proton_plan, Expected("cautions", "physical_only", risks="none")),
+    Form("Proton plan", _proton_plan, Expected("cautions", ("physical_only",), risks="none")),
     *(
         Form(f"Plan intent {intent}", edited("RTPLAN", PlanIntent=intent), stopped("ignored", "qa_plan"))
         for intent in ("VERIFICATION", "MACHINE_QA", "SERVICE")
     ),
     Form("Rejected plan", edited("RTPLAN", ApprovalStatus="REJECTED"), stopped("ignored", "plan_rejected")),
-    Form("No plan", lambda chest: chest.without(chest.plan), Expected("cautions", "plan_missing", risks="conditional")),
+    Form(
+        "No plan",
+        lambda chest: chest.without(chest.plan),
+        Expected("cautions", ("structure_set_matched_by_frame",), risks="conditional"),
+    ),
     Form(
         "No plan, fractions entered",
         lambda chest: chest.without(chest.plan),
-        Expected("cautions", "plan_missing"),
+        Expected("cautions", ("structure_set_matched_by_frame",)),
         lambda chest: Choices(fractions=FRACTIONS),
     ),
-    Form("Dose 20% under the prescription", varied(prescription_gy=75), Expected("cautions", "prescription_differs")),
+    Form(
+        "Dose 20% under the prescription", varied(prescription_gy=75), Expected("cautions", ("prescription_differs",))
+    ),
     Form(
         "One fraction's dose called the plan's",
         varied(dose_gy=TOTAL * (1 / FRACTIONS)),
