@@ -15,7 +15,12 @@ the name, so one table can hold several sets. A value that does not exist is NaN
 The small `dvh` set goes with every other: it holds the mean dose that a trained model must beat.
 """
 
-from typing import NamedTuple
+from collections.abc import Collection, Mapping
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+Value = TypeVar("Value", float, np.ndarray)
 
 PATIENT_ID = "patient_id"
 PLAN = "plan"  # the same for every revision of one plan or course, and different between plans
@@ -39,6 +44,7 @@ EXTRA_INPUTS = {
     SALIVA_BASELINE: "the saliva amount before treatment",
     SALIVA_FRACTION_10: "the saliva amount at fraction 10",
 }
+SALIVA_CHANGE = "saliva_change"  # derived from the two amounts, never entered
 
 WHOLE_LUNG = "lungs"
 DOSE_IMAGE = "dose"
@@ -60,6 +66,22 @@ def parse(name: str) -> Column | None:
     """None for a name from outside this scheme."""
     parts = name.split(":")
     return Column(*parts) if len(parts) == len(Column._fields) else None
+
+
+def from_repeat_scan(name: str) -> bool:
+    return (column := parse(name)) is not None and column.image.startswith((REPEAT_SCAN, SCAN_CHANGE))
+
+
+def entered_inputs(names: Collection[str]) -> tuple[str, ...]:
+    """The extra inputs behind these columns."""
+    behind = (SALIVA_BASELINE, SALIVA_FRACTION_10) if SALIVA_CHANGE in names else ()
+    return tuple(name for name in EXTRA_INPUTS if name in names or name in behind)
+
+
+def derived_inputs(entered: Mapping[str, Value]) -> dict[str, Value]:
+    if SALIVA_BASELINE in entered and SALIVA_FRACTION_10 in entered:
+        return {SALIVA_CHANGE: entered[SALIVA_FRACTION_10] - entered[SALIVA_BASELINE]}
+    return {}
 
 
 def dvh_column(organ: str, metric: str) -> str:

@@ -28,6 +28,7 @@ MAX_WORKBOOK_CELLS = 50_000_000
 HEADER_WITHIN_ROWS = 30
 
 _WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
+_SUMMARY_ROWS = {"total", "totals", "grandtotal", "sum", "mean", "average"}
 _MAX_LINE_CHARACTERS = 200 * MAX_COLUMNS
 _CELLS_SHOWING_DECIMAL_MARK = 50_000
 
@@ -174,9 +175,12 @@ def _table(
             lines.append(line)
             rows.append(row)
             _check_shape(source, len(rows), len(names), MAX_CELLS)
+    key_column = _key_column(source, names, key)
+    if rows and folded(rows[-1][names.index(key_column)].as_py()) in _SUMMARY_ROWS:
+        del rows[-1], lines[-1]
     sample = islice((cell.as_py() for row in rows for cell in row), _CELLS_SHOWING_DECIMAL_MARK)
     cells = TextRows(rows, decimal_marks(sample) or usual_marks)
-    return Table(source, names, _key_column(source, names, key), tuple(lines), cells)
+    return Table(source, names, key_column, tuple(lines), cells)
 
 
 def _header_row(rows: list[list[str]], key: Sequence[str]) -> int | None:

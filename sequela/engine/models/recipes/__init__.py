@@ -1,0 +1,1 @@
+"""The five papers' methods, each as scikit-learn pipelines. `registry` lists them."""

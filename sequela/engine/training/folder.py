@@ -1,0 +1,55 @@
+"""The folder that a training leaves. It appears whole or not at all, and is never overwritten."""
+
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from sequela.engine.errors import InputError
+from sequela.engine.models.trained import MODEL_FILE, TrainedModel
+from sequela.engine.tables import write_table
+from sequela.engine.training.cohort import Cohort
+from sequela.engine.training.results import Recalibration, Validation
+
+VALIDATION_FILE = "validation.json"
+REPORT_FILE = "validation.pdf"
+COHORT_FILE = "cohort.csv"
+
+
+@contextmanager
+def new_folder(folder: Path) -> Iterator[Path]:
+    """A private folder that becomes `folder` on success. Enter it before training, to fail early."""
+    try:
+        if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+            raise InputError(f"{folder} already exists, and a model is never overwritten. Give a new or empty folder.")
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        staging = Path(tempfile.mkdtemp(prefix=f".{folder.name}-", dir=folder.resolve().parent))
+        try:
+            yield staging
+            staging.replace(folder.resolve())
+        finally:
+            shutil.rmtree(staging, ignore_errors=True)
+    except OSError as error:
+        raise InputError(f"{folder} cannot be written: {error.strerror or error}") from None
+
+
+def write_results(
+    folder: Path,
+    validation: Validation | Recalibration,
+    cohort: Cohort,
+    report: bytes,
+    model: TrainedModel | None = None,
+) -> None:
+    if model:
+        (folder / MODEL_FILE).write_text(model.to_json(), encoding="utf-8")
+    (folder / VALIDATION_FILE).write_text(validation.to_json(), encoding="utf-8")
+    (folder / REPORT_FILE).write_bytes(report)
+    used, lost = cohort.rows, cohort.left_out
+    columns = {
+        "patient_id": [entry.patient_id for entry in (*used, *lost)],
+        "plan": [row.plan for row in used] + [""] * len(lost),
+        "outcome": [*cohort.y.tolist(), *[None] * len(lost)],
+        "left_out_because": [""] * len(used) + [entry.reason for entry in lost],
+    }
+    write_table(folder / COHORT_FILE, columns)
