@@ -28,6 +28,13 @@ DEFAULT_FILE = Path("sequela.toml")
 _BACKSLASHES = 'Write a path with forward slashes, as in "/srv/sequela"; TOML reads a backslash as an escape'
 
 
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
 def _ae_title(text: str) -> str:
     if not re.fullmatch(r"[ -\[\]-~]{1,16}", text := text.strip()):
         raise ValueError("an AE title is 1 to 16 ASCII characters, with no backslash")
@@ -168,13 +175,6 @@ class Settings(_Section):
 
 class _Variables(BaseSettings, Settings):  # type: ignore[misc]
     model_config = SettingsConfigDict(env_prefix="SEQUELA_", env_nested_delimiter="__", env_ignore_empty=True)
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 def load_settings(file: Path | None = None) -> Settings:
