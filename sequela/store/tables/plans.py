@@ -1,42 +1,11 @@
-"""The schema. Every change needs a migration in migrations/versions; a test compares the two.
+"""Patients, their objects and plans, and the jobs that work on them."""
 
-Times are seconds since the epoch. Engine records are stored as their JSON text, and locations are relative to
-the data folder. Deleting a patient's row deletes every row about that patient.
-"""
+from typing import Any
 
-from typing import Any, ClassVar, Literal
+from sqlalchemy import BigInteger, Index, Integer, UniqueConstraint
+from sqlalchemy.orm import Mapped, mapped_column
 
-from sqlalchemy import JSON, BigInteger, Double, ForeignKey, Index, Integer, MetaData, Text, UniqueConstraint
-from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
-
-PlanState = Literal["waiting", "held", "assessing", "complete", "cautions", "unconfirmed", "failed", "ignored"]
-JobState = Literal["queued", "running", "done", "failed", "cancelled"]
-
-# People and broker messages hold on to ids, so SQLite must not hand out a deleted one again.
-_NEW_IDS = {"sqlite_autoincrement": True}
-
-
-class Row(DeclarativeBase):
-    metadata = MetaData(
-        naming_convention={
-            "pk": "pk_%(table_name)s",
-            "fk": "fk_%(table_name)s_%(column_0_name)s",
-            "ix": "ix_%(table_name)s_%(column_0_N_name)s",
-            "uq": "uq_%(table_name)s_%(column_0_N_name)s",
-        }
-    )
-    type_annotation_map: ClassVar = {
-        str: Text,
-        float: Double,
-        PlanState: Text,
-        JobState: Text,
-        dict[str, Any]: JSON,
-        list[dict[str, Any]]: JSON,
-    }
-
-
-def _owner(column: str) -> ForeignKey:
-    return ForeignKey(column, ondelete="CASCADE")
+from sequela.store.tables.base import NEW_IDS, JobState, PlanState, Row, owner
 
 
 class PatientRow(Row):
@@ -57,7 +26,7 @@ class InstanceRow(Row):
     __tablename__ = "instances"
 
     id: Mapped[int] = mapped_column(BigInteger().with_variant(Integer, "sqlite"), primary_key=True)
-    patient_id: Mapped[str] = mapped_column(_owner("patients.id"), index=True)
+    patient_id: Mapped[str] = mapped_column(owner("patients.id"), index=True)
     uid: Mapped[str] = mapped_column(index=True)
     modality: Mapped[str]
     location: Mapped[str]
@@ -72,7 +41,7 @@ class MentionRow(Row):
     __tablename__ = "mentions"
 
     uid: Mapped[str] = mapped_column(primary_key=True)
-    patient_id: Mapped[str] = mapped_column(_owner("patients.id"), primary_key=True, index=True)
+    patient_id: Mapped[str] = mapped_column(owner("patients.id"), primary_key=True, index=True)
 
 
 class PlanRow(Row):
@@ -81,11 +50,11 @@ class PlanRow(Row):
         UniqueConstraint("patient_id", "key"),
         Index(None, "state", "updated_at"),
         Index(None, "updated_at", "search_text"),  # a search reads this index alone, newest first
-        _NEW_IDS,
+        NEW_IDS,
     )
 
     id: Mapped[int] = mapped_column(primary_key=True)
-    patient_id: Mapped[str] = mapped_column(_owner("patients.id"))
+    patient_id: Mapped[str] = mapped_column(owner("patients.id"))
     key: Mapped[str]
     patient_name: Mapped[str]
     label: Mapped[str]
@@ -103,10 +72,10 @@ class RevisionRow(Row):
     """One assessment of one set of inputs. It does not change once it is finished."""
 
     __tablename__ = "revisions"
-    __table_args__ = (UniqueConstraint("plan_id", "number"), _NEW_IDS)
+    __table_args__ = (UniqueConstraint("plan_id", "number"), NEW_IDS)
 
     id: Mapped[int] = mapped_column(primary_key=True)
-    plan_id: Mapped[int] = mapped_column(_owner("plans.id"))
+    plan_id: Mapped[int] = mapped_column(owner("plans.id"))
     number: Mapped[int]
     digest: Mapped[str]
     manifest: Mapped[str] = mapped_column(deferred=True)
@@ -127,7 +96,7 @@ class DecisionRow(Row):
     __tablename__ = "decisions"
 
     id: Mapped[int] = mapped_column(primary_key=True)
-    plan_id: Mapped[int] = mapped_column(_owner("plans.id"), index=True)
+    plan_id: Mapped[int] = mapped_column(owner("plans.id"), index=True)
     text: Mapped[str]
     made_by: Mapped[str]
     made_at: Mapped[float]
@@ -136,7 +105,7 @@ class DecisionRow(Row):
 class FactorRow(Row):
     __tablename__ = "clinical_factors"
 
-    patient_id: Mapped[str] = mapped_column(_owner("patients.id"), primary_key=True)
+    patient_id: Mapped[str] = mapped_column(owner("patients.id"), primary_key=True)
     name: Mapped[str] = mapped_column(primary_key=True)
     value: Mapped[str]
     set_by: Mapped[str]
@@ -156,13 +125,13 @@ class AliasRow(Row):
 
 class JobRow(Row):
     __tablename__ = "jobs"
-    __table_args__ = (Index(None, "state", "queue", "not_before"), _NEW_IDS)
+    __table_args__ = (Index(None, "state", "queue", "not_before"), NEW_IDS)
 
     id: Mapped[int] = mapped_column(primary_key=True)
     kind: Mapped[str]
     queue: Mapped[str]
-    plan_id: Mapped[int] = mapped_column(_owner("plans.id"), index=True)
-    revision_id: Mapped[int | None] = mapped_column(_owner("revisions.id"), index=True)
+    plan_id: Mapped[int] = mapped_column(owner("plans.id"), index=True)
+    revision_id: Mapped[int | None] = mapped_column(owner("revisions.id"), index=True)
     target: Mapped[str] = mapped_column(default="")  # of a delivery: the destination's name
     state: Mapped[JobState] = mapped_column(default="queued")
     attempt: Mapped[int] = mapped_column(default=0)  # the fence: only the latest claim may commit

@@ -1,0 +1,8 @@
+"""Stored features, outcomes and the site's models."""
+
+revision = "0003"
+down_revision = "0002"
+
+
+def upgrade() -> None:
+    pass

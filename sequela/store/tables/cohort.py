@@ -1,0 +1,1 @@
+"""Stored features, outcomes and the site's models."""

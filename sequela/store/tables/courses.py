@@ -1,0 +1,1 @@
+"""Plans that a person added up or set side by side."""
