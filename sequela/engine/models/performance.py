@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from sequela.engine.models.scoring import Record
+from sequela.engine.record import Record
 
 Interval = tuple[float, float]
 

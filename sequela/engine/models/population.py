@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from sequela.engine.errors import Reason
-from sequela.engine.models.scoring import Record
+from sequela.engine.record import Record
 
 # Prescriptions differ by rounding and normalisation, so a cohort treated to exactly 60 Gy still covers 61 Gy.
 DOSE_TOLERANCE = 0.05

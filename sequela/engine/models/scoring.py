@@ -4,8 +4,10 @@ from typing import Annotated, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict, Field, PlainSerializer, PlainValidator, model_validator
+from pydantic import Field, PlainSerializer, PlainValidator, model_validator
 from scipy.special import expit, logit
+
+from sequela.engine.record import Record
 
 Floats = NDArray[np.float64]
 
@@ -22,12 +24,6 @@ def _frozen_array(value: object) -> Floats:
 
 
 Array = Annotated[Floats, PlainValidator(_frozen_array), PlainSerializer(np.ndarray.tolist)]
-
-
-class Record(BaseModel):
-    """Immutable data that is stored as JSON."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
 class Linear(Record):

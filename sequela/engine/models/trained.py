@@ -15,7 +15,8 @@ from sequela.engine.errors import InputError, Reason
 from sequela.engine.features import columns as scheme
 from sequela.engine.models.performance import Gain, Performance
 from sequela.engine.models.population import CohortPopulation, Course
-from sequela.engine.models.scoring import Calibration, Floats, Record, Scorer, Spread
+from sequela.engine.models.scoring import Calibration, Floats, Scorer, Spread
+from sequela.engine.record import Record
 
 MODEL_FILE = "model.json"
 FORMAT = "sequela-trained-model"

@@ -2,7 +2,7 @@
 
 import csv
 import zipfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 from pathlib import Path
 from typing import TextIO
@@ -16,6 +16,7 @@ from sequela.engine.errors import InputError
 from sequela.engine.tables.cells import decimal_marks, folded
 from sequela.engine.tables.storage import TextRows, TypedColumns, typed_text, unprotected
 from sequela.engine.tables.table import Table
+from sequela.engine.tables.writing import Cell
 
 PATIENT_ID_NAMES = ("patient_id", "id", "patient", "pat_id", "mrn", "patient_number", "patient_no", "subject_id")
 
@@ -58,6 +59,15 @@ def _read_parquet(path: Path, source: str, key: Sequence[str]) -> Table:
     with pq.ParquetFile(path, thrift_string_size_limit=2**30, thrift_container_size_limit=2**26) as file:
         _check_shape(source, file.metadata.num_rows, file.metadata.num_columns, MAX_CELLS)
         content = file.read(use_threads=False)
+    return _typed_table(source, content, key)
+
+
+def table_of(source: str, columns: Mapping[str, Sequence[Cell]], key: Sequence[str] = PATIENT_ID_NAMES) -> Table:
+    """A table from memory, to be read by the same rules as a file. Each column holds one type, and None for gaps."""
+    return _typed_table(source, pa.table(columns), key)
+
+
+def _typed_table(source: str, content: pa.Table, key: Sequence[str]) -> Table:
     header = tuple(name.strip() for name in content.column_names)
     lines = tuple(range(1, content.num_rows + 1))
     return Table(source, header, _key_column(source, header, key), lines, TypedColumns(content))

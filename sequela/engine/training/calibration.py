@@ -4,7 +4,8 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, logit
 
-from sequela.engine.models.scoring import Calibration, Floats, Record, Spread
+from sequela.engine.models.scoring import Calibration, Floats, Spread
+from sequela.engine.record import Record
 from sequela.engine.training.metrics import wilson_interval
 
 # Each cross-validated score comes from a model fitted to the other patients' outcomes. On noise that up to

@@ -7,10 +7,11 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from sequela.engine.errors import InputError
-from sequela.engine.models.trained import MODEL_FILE, TrainedModel
+from sequela.engine.models.trained import MODEL_FILE
 from sequela.engine.tables import write_table
 from sequela.engine.training.cohort import Cohort
 from sequela.engine.training.results import Recalibration, Validation
+from sequela.engine.training.train import Training
 
 VALIDATION_FILE = "validation.json"
 REPORT_FILE = "validation.pdf"
@@ -34,17 +35,9 @@ def new_folder(folder: Path) -> Iterator[Path]:
         raise InputError(f"{folder} cannot be written: {error.strerror or error}") from None
 
 
-def write_results(
-    folder: Path,
-    validation: Validation | Recalibration,
-    cohort: Cohort,
-    report: bytes,
-    model: TrainedModel | None = None,
-) -> None:
-    if model:
-        (folder / MODEL_FILE).write_text(model.to_json(), encoding="utf-8")
-    (folder / VALIDATION_FILE).write_text(validation.to_json(), encoding="utf-8")
-    (folder / REPORT_FILE).write_bytes(report)
+def write_results(folder: Path, result: Validation | Recalibration, cohort: Cohort) -> None:
+    """The figures, and the list of who was used and who was left out."""
+    (folder / VALIDATION_FILE).write_text(result.to_json(), encoding="utf-8")
     used, lost = cohort.rows, cohort.left_out
     columns = {
         "patient_id": [entry.patient_id for entry in (*used, *lost)],
@@ -53,3 +46,8 @@ def write_results(
         "left_out_because": [""] * len(used) + [entry.reason for entry in lost],
     }
     write_table(folder / COHORT_FILE, columns)
+
+
+def write_training(folder: Path, training: Training) -> None:
+    (folder / MODEL_FILE).write_text(training.model.to_json(), encoding="utf-8")
+    write_results(folder, training.validation, training.cohort)

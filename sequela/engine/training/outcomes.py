@@ -36,7 +36,7 @@ class OutcomeRule:
 
 @dataclass(frozen=True)
 class Outcomes:
-    """One entry for each row. `unusable` says why a row has no outcome, and `columns` are the headers that were read."""
+    """One entry for each row. `unusable` says why a row has no outcome; `columns` are the headers that were read."""
 
     source: str
     ids: tuple[str, ...]

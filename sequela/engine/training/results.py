@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import Field, JsonValue
 
 from sequela.engine.models.performance import Gain, Performance, RiskPerformance
-from sequela.engine.models.scoring import Record
+from sequela.engine.record import Record
 from sequela.engine.training.calibration import CalibrationBin, DecisionCurve
 
 
@@ -73,6 +73,11 @@ class Validation(_Result):
     mean_dose: Comparison
     variants: tuple[Comparison, ...]
 
+    @property
+    def summary(self) -> tuple[str, ...]:
+        baseline = self.mean_dose.performance
+        return f"Result:  {self.performance.summary}", *([f"Mean dose alone: {baseline.summary}"] if baseline else [])
+
 
 class Update(Record):
     """New risk = logistic(intercept + slope · logit(published risk)). Its performance is cross-validated."""
@@ -90,3 +95,11 @@ class Recalibration(_Result):
 
     model: str
     update: Update
+
+    @property
+    def summary(self) -> tuple[str, ...]:
+        update = self.update
+        return (
+            f"Result:  {self.performance.summary}",
+            f"Update:  intercept {update.intercept:.3f}, slope {update.slope:.3f}",
+        )

@@ -22,8 +22,8 @@ class Offer:
         sets = {column.feature_set for column in map(scheme.parse, cohort.names) if column}
         if sets and recipe.feature_set not in sets:
             raise InputError(
-                f"{recipe.name} needs the `{recipe.feature_set}` features, and the table has {', '.join(sorted(sets))}. "
-                f"Make it with `sequela features --set {recipe.feature_set}`."
+                f"{recipe.name} needs the `{recipe.feature_set}` features, and the table has "
+                f"{', '.join(sorted(sets))}. Make it with `sequela features --set {recipe.feature_set}`."
             )
         return cls(recipe, plain=not sets)
 

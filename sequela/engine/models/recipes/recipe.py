@@ -9,7 +9,7 @@ from sklearn.pipeline import Pipeline
 
 from sequela.engine.errors import InputError
 from sequela.engine.features.columns import Column
-from sequela.engine.models.scoring import Record
+from sequela.engine.record import Record
 
 
 class Settings(Record):
@@ -45,6 +45,9 @@ class Recipe:
     full_search: Mapping[str, object] = field(default_factory=dict)
 
     def configured(self, changes: Mapping[str, object], *, full_search: bool = False) -> Settings:
+        """A change may be text, with commas between a list's entries."""
+        lists = {name for name, value in self.settings() if isinstance(value, tuple)}
+        changes = {n: v.split(",") if n in lists and isinstance(v, str) else v for n, v in changes.items()}
         try:
             return self.settings.model_validate({**(self.full_search if full_search else {}), **changes})
         except ValidationError as error:

@@ -1,0 +1,115 @@
+"""`sequela train`: from features and outcomes to a validated model."""
+
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from sequela.engine.errors import InputError
+
+if TYPE_CHECKING:
+    from sequela.engine.training.cohort import Cohort
+    from sequela.engine.training.outcomes import OutcomeRule
+    from sequela.engine.training.results import Recalibration, Validation
+    from sequela.engine.training.train import Progress
+
+app = typer.Typer()
+
+Out = Annotated[Path, typer.Option(metavar="DIR", help="A new folder for the model and its validation report.")]
+Outcome = Annotated[str, typer.Option(metavar="COLUMN", help="The column to predict.")]
+Features = Annotated[Path | None, typer.Option(metavar="TABLE", help="CSV, Excel or Parquet, a row for each plan.")]
+Outcomes = Annotated[Path | None, typer.Option(metavar="TABLE", help="A row for each patient. May be the same file.")]
+Id = Annotated[str | None, typer.Option("--id", metavar="COLUMN", help="The column of patient ids, if not found.")]
+Grade = Annotated[
+    int | None, typer.Option(min=1, max=5, metavar="N", help="The lowest grade that is an event.  [default: 2]")
+]
+FollowUp = Annotated[str | None, typer.Option(metavar="COLUMN", help="The column of follow-up, if not found.")]
+MinFollowUp = Annotated[
+    float, typer.Option(min=0, metavar="MONTHS", help="Leave out patients with no event and less follow-up.")
+]
+
+
+@app.command()
+def train(
+    recipe: Annotated[
+        str, typer.Argument(help="ventilation-fcnn, radiomics-lasso, saliva-delta, betti-svm or subregion-ridge.")
+    ],
+    out: Out,
+    outcome: Outcome,
+    features: Features = None,
+    outcomes: Outcomes = None,
+    id_column: Id = None,
+    grade: Grade = None,
+    follow_up: FollowUp = None,
+    min_follow_up: MinFollowUp = 6,
+    ignore: Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="A column that is no feature.")] = None,
+    mean_dose: Annotated[str | None, typer.Option(metavar="COLUMN", help="The mean dose in your own table.")] = None,
+    variant: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The variant to save, if not the paper's best.")
+    ] = None,
+    compare: Annotated[bool, typer.Option(help="Also validate the recipe's other variants.")] = True,
+    setting: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=VALUE", help="Change a setting. Join a list with commas.")
+    ] = None,
+    full_search: Annotated[bool, typer.Option("--full-search", help="Search as widely as the paper. Slow.")] = False,
+    seed: Annotated[int, typer.Option(min=0, metavar="N", help="The same seed gives the same model.")] = 0,
+    jobs: Annotated[int, typer.Option(min=1, metavar="N", help="Fits to run at once.")] = min(os.cpu_count() or 1, 4),
+) -> None:
+    """Train a model on your outcomes, and validate it by nested cross-validation."""
+    from sequela.engine.models.recipes.registry import find_recipe
+    from sequela.engine.training import train as training
+    from sequela.engine.training.folder import new_folder, write_training
+    from sequela.engine.training.outcomes import OutcomeRule
+    from sequela.reports.validation import write_report
+
+    chosen = find_recipe(recipe)
+    settings = chosen.configured(dict(pair.partition("=")[::2] for pair in setting or ()), full_search=full_search)
+    options = training.Options(variant=variant, compare=compare, seed=seed, jobs=jobs, mean_dose=mean_dose)
+    rule = OutcomeRule(outcome, grade, follow_up, min_follow_up)
+    with new_folder(out) as folder:
+        cohort = _cohort(features, outcomes, id_column, rule, chosen.kind == "probability", ignore or ())
+        with _progress_bar() as progress:
+            result = training.train(chosen, cohort, settings, options, progress)
+        write_training(folder, result)
+        write_report(folder, result.validation)
+    _summarise(result.validation, out)
+
+
+def _cohort(
+    features: Path | None,
+    outcomes: Path | None,
+    id_column: str | None,
+    rule: "OutcomeRule",
+    binary: bool,
+    ignored: Sequence[str] = (),
+) -> "Cohort":
+    from sequela.engine.training.files import read_cohort
+
+    if features is None or outcomes is None:
+        raise InputError("Give the two tables, with --features and --outcomes. They may be the same file.")
+    return read_cohort(features, outcomes, rule, binary=binary, id_column=id_column, ignored=ignored)
+
+
+@contextmanager
+def _progress_bar() -> Iterator["Progress"]:
+    from rich.console import Console
+    from rich.progress import Progress, TimeElapsedColumn
+
+    with Progress(*Progress.get_default_columns(), TimeElapsedColumn(), console=Console(stderr=True)) as bar:
+        task = bar.add_task("Preparing", total=None)
+        yield lambda title, done, total: bar.update(task, description=title, completed=done, total=total)
+
+
+def _summarise(result: "Validation | Recalibration", out: Path) -> None:
+    from sequela.engine.training.folder import COHORT_FILE, REPORT_FILE
+
+    for reason, count in result.left_out.items():
+        print(f"Left out: {count} × {reason} (see {out / COHORT_FILE})", file=sys.stderr)
+    for caution in result.cautions:
+        print(f"Caution: {caution}", file=sys.stderr)
+    print(f"Model:   {result.model}", f"Outcome: {result.endpoint}", *result.summary, sep="\n")
+    print(f"Report:  {out / REPORT_FILE}")
