@@ -22,6 +22,11 @@ class Grouping(Section):
 class Jobs(Section):
     report_workers: int = Field(1, ge=1)
     lease_s: float = Field(30, ge=1)
+    time_limit_s: float | None = Field(None, ge=1)
+
+
+class Retention(Section):
+    images_days: float | None = Field(None, gt=0)
 
 
 class Settings(Section):
@@ -35,6 +40,7 @@ class Settings(Section):
     web: Web = Web()
     grouping: Grouping = Grouping()
     jobs: Jobs = Jobs()
+    retention: Retention = Retention()
     destinations: tuple[Destination, ...] = ()
 
     @model_validator(mode="after")

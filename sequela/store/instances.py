@@ -3,16 +3,18 @@
 import secrets
 import shutil
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from sqlalchemy import ColumnElement, bindparam, insert, select, update
+from sqlalchemy import ColumnElement, bindparam, delete, insert, select, update
 from sqlalchemy.orm import Session
 
 from sequela.engine.dicom.headers import Header
 from sequela.engine.dicom.reading import read_header, same_content
+from sequela.engine.errors import InputError
 from sequela.store.database import Store
 from sequela.store.files import make_folder, move_durably
+from sequela.store.layout import INCOMING, OBJECTS
 from sequela.store.tables import InstanceRow, MentionRow, PatientRow
 
 # Grouping waits for this pause in a patient's objects, so that a burst is grouped once.
@@ -24,12 +26,13 @@ class Intake:
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self.incoming = store.root / "incoming"  # write a file here, then `keep` it
+        self.incoming = store.root / INCOMING  # write a file here, then `keep` it
         make_folder(self.incoming)
         # Built once: making a statement takes longer than running it.
         patients = store.upsert(PatientRow)
+        news = {name: patients.excluded[name] for name in ("group_at", "retained_since")}
         self._announce = patients.on_conflict_do_update(
-            index_elements=["id"], set_={"changes": PatientRow.changes + 1, "group_at": patients.excluded.group_at}
+            index_elements=["id"], set_={"changes": PatientRow.changes + 1, **news}
         )
         self._mention = store.upsert(MentionRow).on_conflict_do_nothing()
         self._insert = insert(InstanceRow)
@@ -48,27 +51,33 @@ class Intake:
         None means a class that Sequela does not use; a damaged object raises InputError. Either file is left in place.
         """
         now = time.time()
-        location = f"objects/{time.strftime('%Y-%m-%d', time.gmtime(now))}/{secrets.token_hex(12)}.dcm"
+        location = f"{OBJECTS}/{time.strftime('%Y-%m-%d', time.gmtime(now))}/{secrets.token_hex(12)}.dcm"
         header = read_header(file, location, now)
         if header is None:
             return None
         path = self._store.root / location
         make_folder(path.parent)
+        file.chmod(0o600)
         move_durably(file, path)
-        with self._store.writing() as session:
-            is_new = self._index(session, header, sender)
-        if not is_new:
-            path.unlink()
+        is_new = False
+        try:
+            with self._store.writing() as session:
+                is_new = self._index(session, header, sender)
+        finally:
+            if not is_new:  # a commit that seems to fail may have gone through, so a new object's file stays
+                path.unlink()
         return header
 
     def _index(self, session: Session, header: Header, sender: str) -> bool:
         root, patient_id, connection = self._store.root, header.patient.id, session.connection()
         group_at = header.received_at + QUIET_S
         # This also locks the patient, so two copies that arrive together are compared with each other.
-        connection.execute(self._announce, {"id": patient_id, "group_at": group_at})
+        connection.execute(self._announce, {"id": patient_id, "group_at": group_at, "retained_since": group_at})
         versions = [row for row in connection.execute(self._versions, {"uid": header.uid}) if row[2] == patient_id]
         for age, (row_id, location, _) in enumerate(versions):
-            if (root / location).exists() and same_content(root / location, root / header.location):
+            if not (root / location).exists():  # dropped by retention, or lost: this copy takes its place
+                connection.execute(delete(InstanceRow).filter_by(id=row_id))
+            elif same_content(root / location, root / header.location):
                 if age:  # the sender went back to an earlier content
                     session.execute(update(InstanceRow).filter_by(id=row_id).values(received_at=header.received_at))
                 return False
@@ -84,6 +93,19 @@ class Intake:
                 update(PatientRow).where(mentioning).values(changes=PatientRow.changes + 1, group_at=group_at)
             )
         return True
+
+
+def require_files(store: Store, headers: Sequence[Header]) -> None:
+    """Raises InputError if retention dropped one, and OSError if one is away, as when a share is not mounted."""
+    for header in headers:
+        try:
+            (store.root / header.location).stat()
+        except FileNotFoundError:
+            with store.reading() as session:
+                dropped = select(InstanceRow.dropped_at).filter_by(uid=header.uid, location=header.location)
+                if session.scalar(dropped) is None:
+                    raise
+            raise InputError("Its CT was dropped under the retention setting. Send it again") from None
 
 
 def headers_for_grouping(session: Session, patient_id: str) -> list[Header]:

@@ -19,6 +19,10 @@ def this_process() -> str:
     return name_of(os.getpid())
 
 
+def is_local(process: ProcessRow) -> bool:
+    return process.holder.rpartition(":")[0] == socket.gethostname()
+
+
 def hold(store: Store, part: str, lease_s: float, *, alone: bool = False) -> bool:
     """Take or renew this process's lease. With `alone`, that fails while another process holds the part."""
     now, holder = time.time(), this_process()

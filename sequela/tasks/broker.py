@@ -10,6 +10,7 @@ from redis import RedisError
 
 from sequela.config import Settings
 from sequela.store.files import make_folder
+from sequela.store.layout import QUEUE
 from sequela.workflow.kinds import QUEUES
 
 TASK = "sequela.run_job"
@@ -21,7 +22,7 @@ class Broker:
     """Redis if `broker_url` is set; otherwise files in the data folder."""
 
     def __init__(self, settings: Settings) -> None:
-        self.folder = None if settings.broker_url else settings.data_dir / "queue"
+        self.folder = None if settings.broker_url else settings.data_dir / QUEUE
         self.app = Celery("sequela", set_as_current=False, fixups=[])
         self.app.conf.update(
             broker_url=settings.broker_url or "filesystem://",

@@ -6,8 +6,9 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
-from sequela.store import processes
+from sequela.store import erasure, processes
 from sequela.store.database import Unavailable
+from sequela.store.layout import INCOMING
 from sequela.tasks.broker import BROKER_FAULTS, Broker
 from sequela.tasks.heartbeat import PROCESS_LEASE_S
 from sequela.workflow import grouping, jobs
@@ -38,6 +39,8 @@ class Scheduler:
             except Unavailable:
                 log.warning("The database is unavailable; trying again in %d s", _OUTAGE_PAUSE_S)
                 stop.wait(_OUTAGE_PAUSE_S)
+            except OSError as error:
+                log.warning("The data folder cannot be tidied: %s", error.strerror)
 
     def tick(self) -> None:
         self._every(PROCESS_LEASE_S / 4, self._hold_lease)
@@ -46,6 +49,7 @@ class Scheduler:
             self._every(1, self._reclaim)
             self._every(0, self._wake)
             self._every(600, self._sweep)
+            self._every(60, self._retain)
 
     def _every(self, period_s: float, step: Callable[[], None]) -> None:
         if time.monotonic() >= self._next_run.get(step, 0):
@@ -87,9 +91,15 @@ class Scheduler:
             with self._node.store.writing() as session:
                 jobs.mark_woken(session, job, now)
 
+    def _retain(self) -> None:
+        if (days := self._node.settings.retention.images_days) and (
+            patients := erasure.drop_old_images(self._node.store, days)
+        ):
+            log.info("Dropped the CT images of %d patient(s) after %g days", patients, days)
+
     def _sweep(self) -> None:
         """Remove what a killed receiver had half received. None of it was acknowledged."""
-        for file in (self._node.store.root / "incoming").glob("*.dcm"):
+        for file in (self._node.store.root / INCOMING).glob("*.dcm"):
             with suppress(FileNotFoundError):
                 if file.stat().st_mtime < time.time() - _ABANDONED_AFTER_S:
                     file.unlink()

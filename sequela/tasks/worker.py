@@ -53,7 +53,7 @@ def work(node: Node, queue: str, ready: Callable[[], None]) -> None:
 def run_job(node: Node, job_id: int, *, watchdog: bool = False) -> None:
     """With `watchdog`, a job that passes its deadline ends this process, even from inside native code."""
     lease_s = node.settings.jobs.lease_s
-    job = jobs.claim(node.store, job_id, this_process(), lease_s)
+    job = jobs.claim(node.store, job_id, this_process(), lease_s, node.settings.jobs.time_limit_s)
     if job is None:
         return
     name = f"Job {job.id} ({' to '.join(filter(None, [job.kind, job.target]))}, plan {job.plan_id}, try {job.attempt})"
@@ -61,7 +61,8 @@ def run_job(node: Node, job_id: int, *, watchdog: bool = False) -> None:
     with ExitStack() as stack:
         stack.enter_context(beating(lambda: jobs.renew(node.store, job, lease_s), lease_s))
         if watchdog:
-            faulthandler.dump_traceback_later(KINDS[job.kind].deadline_s, exit=True, file=sys.stderr)
+            assert job.limit_s
+            faulthandler.dump_traceback_later(job.limit_s, exit=True, file=sys.stderr)
             stack.callback(faulthandler.cancel_dump_traceback_later)
         try:
             if failure := _attempt(node, job, name):

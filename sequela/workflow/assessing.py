@@ -18,7 +18,10 @@ from sequela.reports import pdf
 from sequela.reports.dicom import encapsulated_pdf
 from sequela.reports.identity import ReportIdentity
 from sequela.reports.sr import structured_report
+from sequela.store.catalogue import enter_report
 from sequela.store.files import make_folder, write_durably
+from sequela.store.instances import require_files
+from sequela.store.layout import revision_folder
 from sequela.store.tables import DecisionRow, JobRow, PlanState, RevisionRow
 from sequela.workflow import jobs, revisions
 from sequela.workflow.aliases import site_aliases
@@ -42,9 +45,7 @@ def run(node: Node, job: JobRow) -> None:
         manifest = Manifest.model_validate_json(revision.manifest)
         signed_choices = _signed(session, job.plan_id, manifest.choices.described())
         replaces = _replaced_report(session, job.plan_id)
-    for header in manifest.headers:
-        # A data folder that is not mounted is a passing failure, and must not hold the plan.
-        (node.store.root / header.location).stat()
+    require_files(node.store, manifest.headers)  # a folder that is not mounted must not hold the plan
 
     assessment = engine.assess(
         manifest,
@@ -56,7 +57,7 @@ def run(node: Node, job: JobRow) -> None:
     identity = ReportIdentity.new(assessment, replaces) if assessment.has_report else None
 
     # Each attempt has its own folder, so a worker that lost its claim cannot touch the files of the one that won.
-    location = f"reports/{job.plan_id // 1000}/{job.plan_id}/{revision.id}/{job.attempt}"
+    location = f"{revision_folder(job.plan_id, revision.id)}/{job.attempt}"
     folder = node.store.root / location
     try:
         _write(folder, _rendered(assessment, identity))
@@ -116,7 +117,8 @@ def _commit(node: Node, job: JobRow, assessment: Assessment, identity: ReportIde
         revision = session.get_one(RevisionRow, job.revision_id)
         revision.location = location
         if identity:
-            revision.identity, revision.study_uid = identity.model_dump_json(), identity.study_uid
+            revision.identity = identity.model_dump_json()
+            enter_report(session, revision.id, node.store.root, location)
         reasons = [asdict(reason) for reason in assessment.reasons]
         questions = [question.model_dump(mode="json") for question in assessment.questions]
         revisions.finish(session, revision, state, reasons, questions)

@@ -59,7 +59,7 @@ def _unplaced(headers: list[Header], plans: list[Plan]) -> list[Header]:
     """A plan that is not ready has no list of objects, and speaks for all of its patient's."""
     if any(plan.manifest is None for plan in plans):
         return []
-    used = {header.uid for plan in plans if plan.manifest for header in plan.manifest.headers}
+    used = {header.uid for plan in plans if plan.manifest for header in plan.manifest.all_headers}
     return list({header.uid: header for header in headers if header.uid not in used}.values())
 
 
@@ -76,7 +76,8 @@ def _store_plans(session: Session, patient_id: str, plans: list[Plan]) -> None:
         session.flush()
         if plan.state == "ready":
             assert plan.manifest
-            revisions.revise_if_changed(session, row, plan.manifest.digest, plan.manifest.model_dump_json(), clinical)
+            digest = plan.manifest.digest_with(clinical)
+            revisions.revise_if_changed(session, row, digest, plan.manifest.model_dump_json(), clinical)
         else:
             revisions.drop_unfinished(session, row)
             questions = [question.model_dump(mode="json") for question in plan.questions]

@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Literal
 
-from sqlalchemy import ColumnElement, select, update
+from sqlalchemy import ColumnElement, case, select, update
 from sqlalchemy.orm import Session
 
 from sequela.store.database import Store
@@ -70,23 +70,24 @@ def mark_woken(session: Session, job: JobRow, now: float) -> None:
     session.execute(unclaimed.values(wake_at=now + wait_s, wakes=job.wakes + 1))
 
 
-def claim(store: Store, job_id: int, worker: str, lease_s: float) -> JobRow | None:
-    """Of any number of workers that hear of a job, one gets it."""
+def claim(store: Store, job_id: int, worker: str, lease_s: float, limit_s: float | None = None) -> JobRow | None:
+    """Of any number of workers that hear of a job, one gets it. `limit_s` replaces its kind's deadline."""
     now = time.time()
+    limit = limit_s or case({name: kind.deadline_s for name, kind in KINDS.items()}, value=JobRow.kind)
     with store.writing() as session:
         return session.scalar(
             update(JobRow)
             .where(JobRow.id == job_id, JobRow.state == "queued", JobRow.not_before <= now)
             .values(state="running", attempt=JobRow.attempt + 1, worker=worker, started_at=now)
-            .values(lease_until=now + lease_s, wake_at=0, wakes=0)
+            .values(lease_until=now + lease_s, limit_s=limit, wake_at=0, wakes=0)
             .returning(JobRow)
         )
 
 
 def renew(store: Store, job: JobRow, lease_s: float) -> bool:
     """Extend the lease, though never past the deadline. False if the claim is lost."""
-    assert job.started_at is not None
-    until = min(time.time() + lease_s, job.started_at + KINDS[job.kind].deadline_s)
+    assert job.started_at is not None and job.limit_s
+    until = min(time.time() + lease_s, job.started_at + job.limit_s)
     with store.writing() as session:
         return (
             session.scalar(update(JobRow).where(_ours(job)).values(lease_until=until).returning(JobRow.id)) is not None
@@ -144,10 +145,9 @@ def _held(session: Session, job: JobRow) -> JobRow:
 
 
 def _why_lapsed(job: JobRow) -> str:
-    assert job.started_at is not None and job.lease_until is not None
-    deadline_s = KINDS[job.kind].deadline_s
-    if job.lease_until >= job.started_at + deadline_s:
-        return f"It did not finish within {deadline_s:g} s"
+    assert job.started_at is not None and job.lease_until is not None and job.limit_s
+    if job.lease_until >= job.started_at + job.limit_s:
+        return f"It did not finish within {job.limit_s:g} s"
     return "Its worker stopped or froze, perhaps for lack of memory"
 
 

@@ -86,7 +86,9 @@ def test_everything_stored_is_private_and_goes_with_its_patient(bench):
     with bench.store.writing() as session:
         session.execute(delete(PatientRow))
     with bench.store.reading() as session:
-        assert [table.name for table in Row.metadata.sorted_tables if session.execute(table.select()).first()] == []
+        assert [table.name for table in Row.metadata.sorted_tables if session.execute(table.select()).first()] == [
+            "store"
+        ]
 
 
 def test_one_process_at_a_time_holds_a_lone_part(bench, monkeypatch):

@@ -4,7 +4,7 @@ Times are seconds since the epoch. Engine records are stored as their JSON text,
 the data folder. Deleting a patient's row deletes every row about that patient.
 """
 
-from sequela.store.tables import access, cohort, courses
+from sequela.store.tables import access, catalogue, cohort, courses
 from sequela.store.tables.base import JobState, PlanState, Row
 from sequela.store.tables.plans import (
     AliasRow,
@@ -17,6 +17,7 @@ from sequela.store.tables.plans import (
     PlanRow,
     ProcessRow,
     RevisionRow,
+    StoreRow,
 )
 
 __all__ = [
@@ -33,7 +34,9 @@ __all__ = [
     "ProcessRow",
     "RevisionRow",
     "Row",
+    "StoreRow",
     "access",
+    "catalogue",
     "cohort",
     "courses",
 ]

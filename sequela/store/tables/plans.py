@@ -18,6 +18,7 @@ class PatientRow(Row):
     group_at: Mapped[float | None] = mapped_column(index=True)
     unplaced: Mapped[dict[str, Any]] = mapped_column(default=dict)  # modality -> objects that no plan uses
     unplaced_at: Mapped[float | None] = mapped_column(index=True)  # when the last of those came
+    retained_since: Mapped[float | None]  # when the last object came; None once retention has dropped the images
 
 
 class InstanceRow(Row):
@@ -33,6 +34,7 @@ class InstanceRow(Row):
     header: Mapped[str]
     sender: Mapped[str]
     received_at: Mapped[float]
+    dropped_at: Mapped[float | None]  # when retention removed the file
 
 
 class MentionRow(Row):
@@ -85,7 +87,6 @@ class RevisionRow(Row):
     questions: Mapped[list[dict[str, Any]]] = mapped_column(default=list)
     location: Mapped[str | None]  # the folder of the assessment and its report
     identity: Mapped[str | None]  # the report's UIDs; None without a report
-    study_uid: Mapped[str | None] = mapped_column(index=True)  # of the report
     created_at: Mapped[float]
     finished_at: Mapped[float | None] = mapped_column(index=True)
 
@@ -141,10 +142,19 @@ class JobRow(Row):
     wakes: Mapped[int] = mapped_column(default=0)
     worker: Mapped[str | None]
     lease_until: Mapped[float | None]
+    limit_s: Mapped[float | None]  # on the latest attempt's time
     error: Mapped[str | None]
     created_at: Mapped[float]
     started_at: Mapped[float | None]
     finished_at: Mapped[float | None]
+
+
+class StoreRow(Row):
+    """The one row ties this database to the data folder that holds the same id."""
+
+    __tablename__ = "store"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
 
 
 class ProcessRow(Row):

@@ -1,5 +1,7 @@
 """Received objects, plans, revisions, jobs and what people enter."""
 
+import secrets
+
 import sqlalchemy as sa
 from alembic import op
 
@@ -8,6 +10,8 @@ down_revision = None
 
 
 def upgrade() -> None:
+    store = op.create_table("store", sa.Column("id", sa.Text(), nullable=False), sa.PrimaryKeyConstraint("id"))
+    op.bulk_insert(store, [{"id": secrets.token_hex(16)}])
     op.create_table(
         "aliases",
         sa.Column("roi", sa.Text(), nullable=False),
@@ -23,6 +27,7 @@ def upgrade() -> None:
         sa.Column("group_at", sa.Double(), nullable=True),
         sa.Column("unplaced", sa.JSON(), nullable=False),
         sa.Column("unplaced_at", sa.Double(), nullable=True),
+        sa.Column("retained_since", sa.Double(), nullable=True),
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_index("ix_patients_group_at", "patients", ["group_at"])
@@ -55,6 +60,7 @@ def upgrade() -> None:
         sa.Column("header", sa.Text(), nullable=False),
         sa.Column("sender", sa.Text(), nullable=False),
         sa.Column("received_at", sa.Double(), nullable=False),
+        sa.Column("dropped_at", sa.Double(), nullable=True),
         sa.ForeignKeyConstraint(["patient_id"], ["patients.id"], ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("id"),
     )
@@ -114,7 +120,6 @@ def upgrade() -> None:
         sa.Column("questions", sa.JSON(), nullable=False),
         sa.Column("location", sa.Text(), nullable=True),
         sa.Column("identity", sa.Text(), nullable=True),
-        sa.Column("study_uid", sa.Text(), nullable=True),
         sa.Column("created_at", sa.Double(), nullable=False),
         sa.Column("finished_at", sa.Double(), nullable=True),
         sa.ForeignKeyConstraint(["plan_id"], ["plans.id"], ondelete="CASCADE"),
@@ -123,7 +128,6 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     op.create_index("ix_revisions_finished_at", "revisions", ["finished_at"])
-    op.create_index("ix_revisions_study_uid", "revisions", ["study_uid"])
     op.create_table(
         "jobs",
         sa.Column("id", sa.Integer(), nullable=False),
@@ -140,6 +144,7 @@ def upgrade() -> None:
         sa.Column("wakes", sa.Integer(), nullable=False),
         sa.Column("worker", sa.Text(), nullable=True),
         sa.Column("lease_until", sa.Double(), nullable=True),
+        sa.Column("limit_s", sa.Double(), nullable=True),
         sa.Column("error", sa.Text(), nullable=True),
         sa.Column("created_at", sa.Double(), nullable=False),
         sa.Column("started_at", sa.Double(), nullable=True),

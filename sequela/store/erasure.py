@@ -1,0 +1,119 @@
+"""The only two ways in which received data is deleted: erasing a patient, and retention.
+
+Files go before their rows are committed, so that a run that is cut off can simply be repeated.
+"""
+
+import shutil
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from io import BytesIO
+from pathlib import Path
+
+from sqlalchemy import ColumnElement, delete, exists, func, select, update
+from sqlalchemy.orm import Session
+
+from sequela.engine.errors import InputError
+from sequela.store.database import Store
+from sequela.store.layout import INCOMING, OBJECTS, plan_folder
+from sequela.store.tables import InstanceRow, JobRow, PatientRow, PlanRow
+
+_DAY_S = 86_400
+_HEADER_BYTES = 2**20
+
+
+@dataclass(frozen=True)
+class Holdings:
+    names: tuple[str, ...]
+    plan_ids: tuple[int, ...]
+    objects: int
+
+
+def holdings(session: Session, patient_id: str) -> Holdings:
+    if session.get(PatientRow, patient_id) is None:
+        raise InputError(
+            f"The node holds nothing for patient {patient_id!r}. Give the DICOM Patient ID as `sequela status` shows it"
+        )
+    plans = session.scalars(select(PlanRow).filter_by(patient_id=patient_id)).all()
+    objects = session.scalars(select(func.count(InstanceRow.id)).where(InstanceRow.patient_id == patient_id)).one()
+    return Holdings(tuple(sorted({plan.patient_name for plan in plans})), tuple(plan.id for plan in plans), objects)
+
+
+def erase_patient(store: Store, patient_id: str) -> Holdings:
+    """Remove the patient's files and rows. A worker that is on one of their plans can no longer commit."""
+    with store.keeping_files():
+        strays = [file for file in _unindexed_files(store) if _is_of(file, patient_id)]
+        with store.writing() as session:
+            session.get(PatientRow, patient_id, with_for_update=True)
+            held = holdings(session, patient_id)
+            locations = session.scalars(select(InstanceRow.location).filter_by(patient_id=patient_id))
+            for file in [*strays, *(store.root / location for location in locations)]:
+                file.unlink(missing_ok=True)
+            for folder in (store.root / plan_folder(plan_id) for plan_id in held.plan_ids):
+                if folder.exists():
+                    shutil.rmtree(folder)
+            session.execute(delete(PatientRow).filter_by(id=patient_id))
+        _purge_deleted_rows(store)
+    return held
+
+
+def _unindexed_files(store: Store) -> Iterator[Path]:
+    """What a killed receiver left behind. It was never acknowledged, but it is patient data all the same."""
+    yield from (store.root / INCOMING).glob("*.dcm")
+    with store.reading() as session:
+        indexed = set(session.scalars(select(InstanceRow.location).execution_options(yield_per=10_000)))
+    for day in (store.root / OBJECTS).glob("*"):
+        yield from (file for file in day.iterdir() if f"{OBJECTS}/{day.name}/{file.name}" not in indexed)
+
+
+def _is_of(file: Path, patient_id: str) -> bool:
+    from pydicom import dcmread
+
+    from sequela.engine.dicom.files import parsing, text
+
+    try:
+        with file.open("rb") as opened, parsing("the file"):
+            start = dcmread(BytesIO(opened.read(_HEADER_BYTES)), force=True, specific_tags=["PatientID"])
+            return text(start, "PatientID") == patient_id
+    except (FileNotFoundError, InputError):
+        return False
+
+
+def _purge_deleted_rows(store: Store) -> None:
+    """SQLite's write-ahead log still holds the old pages. PostgreSQL reuses dead rows' space by itself."""
+    if store.engine.dialect.name == "sqlite":
+        with store.engine.connect() as connection:
+            connection.connection.cursor().execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+
+def drop_old_images(store: Store, days: float, limit: int = 50) -> int:
+    """Remove the CT files of patients for whom nothing has come in `days`. Returns how many patients that was.
+
+    The headers stay, so their plans group as before and their reports stay current.
+    """
+    is_due = (PatientRow.retained_since < time.time() - days * _DAY_S) & ~_needs_images()
+    with store.reading() as session:
+        patient_ids = session.scalars(select(PatientRow.id).where(is_due).limit(limit)).all()
+    try:
+        with store.keeping_files(wait=False):
+            return sum(_drop_images(store, patient_id, is_due) for patient_id in patient_ids)
+    except BlockingIOError:
+        return 0
+
+
+def _needs_images() -> ColumnElement[bool]:
+    has_work = exists().where(JobRow.plan_id == PlanRow.id, JobRow.state.in_(("queued", "running")))
+    undecided = PlanRow.state.in_(("held", "unconfirmed", "failed"))
+    return PatientRow.group_at.is_not(None) | exists().where(PlanRow.patient_id == PatientRow.id, undecided | has_work)
+
+
+def _drop_images(store: Store, patient_id: str, is_due: ColumnElement[bool]) -> bool:
+    with store.writing() as session:
+        session.get(PatientRow, patient_id, with_for_update=True)
+        release = update(PatientRow).where(PatientRow.id == patient_id, is_due).values(retained_since=None)
+        if session.scalar(release.returning(PatientRow.id)) is None:
+            return False
+        images = update(InstanceRow).filter_by(patient_id=patient_id, modality="CT", dropped_at=None)
+        for location in session.scalars(images.values(dropped_at=time.time()).returning(InstanceRow.location)):
+            (store.root / location).unlink(missing_ok=True)
+    return True
