@@ -10,6 +10,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from sequela.cli.node.parts import ROLES
+from sequela.engine.errors import InputError
+
 if TYPE_CHECKING:
     from sequela.workflow.node import Node
 
@@ -20,6 +23,16 @@ Config = Annotated[
 PlanNumber = Annotated[int, typer.Argument(metavar="PLAN", help="The plan's number, as `sequela status` shows it.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 By = Annotated[str | None, typer.Option("--by", metavar="NAME", help="Who decides. Default: your login name.")]
+Roles = Annotated[
+    list[str] | None, typer.Option("--role", metavar="|".join(ROLES), help="Only this role; repeatable. Default: all.")
+]
+
+
+def chosen_roles(given: list[str] | None) -> list[str]:
+    roles = list(dict.fromkeys(name.lower() for name in given or ROLES))
+    if unknown := set(roles) - set(ROLES):
+        raise InputError(f"There is no role {min(unknown)!r}. The roles are {', '.join(ROLES)}")
+    return roles
 
 
 def open_node(config: Path | None, *, create: bool = False) -> "Node":
