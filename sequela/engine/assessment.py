@@ -8,6 +8,7 @@ from sequela.engine.errors import Reason
 from sequela.engine.record import PackedArray, Record
 
 Status = Literal["complete", "cautions", "held", "waiting", "ignored"]
+Site = Literal["thorax", "breast", "head and neck"]
 Curve = tuple[tuple[float, float], ...]
 
 
@@ -40,7 +41,7 @@ class PlanSummary(Record):
     radiation: str | None = None
     dose_summation: str | None = None
     dose_type: str | None = None  # PHYSICAL or EFFECTIVE
-    site: Literal["thorax", "breast", "head and neck"] | None = None
+    site: Site | None = None
 
 
 class Input(Record):

@@ -1,6 +1,10 @@
 """Why something could not be done, in words that a person can act on."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from sequela.engine.assessment import Question
 
 
 @dataclass(frozen=True)
@@ -18,9 +22,9 @@ class InputError(Exception):
 class Hold(InputError):
     """A plan cannot be assessed until a person acts."""
 
-    def __init__(self, code: str, message: str) -> None:
-        super().__init__(code, message)
-        self.reason = Reason(code, message)
+    def __init__(self, code: str, message: str, *questions: "Question") -> None:
+        super().__init__(code, message, *questions)
+        self.reason, self.questions = Reason(code, message), questions
 
     def __str__(self) -> str:
         return self.reason.message

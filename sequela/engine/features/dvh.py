@@ -97,6 +97,19 @@ def compute_dvh(
     return Dvh(structure.volume_cc, coverage, _histogram(inside, outside_least), _histogram(inside, outside_most))
 
 
+class Dvhs:
+    """One dose's DVHs, each computed once."""
+
+    def __init__(self, dose: Dose) -> None:
+        self.dose = dose
+        self._computed: dict[tuple[Structure, float | None], Dvh] = {}
+
+    def of(self, structure: Structure, alpha_beta_gy: float | None = None) -> Dvh:
+        if (structure, alpha_beta_gy) not in self._computed:
+            self._computed[structure, alpha_beta_gy] = compute_dvh(structure, self.dose, alpha_beta_gy)
+        return self._computed[structure, alpha_beta_gy]
+
+
 class _Tally:
     def __init__(self, ceiling_gy: float) -> None:
         # A power of ten, so that round doses fall on bin edges.

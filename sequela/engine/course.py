@@ -1,0 +1,100 @@
+"""How much a plan gives, where and in what fractions, and whether that agrees with its prescription."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from sequela.engine.assessment import Question
+from sequela.engine.dicom.findings import Findings
+from sequela.engine.dicom.manifest import Manifest
+from sequela.engine.dose import Dose
+from sequela.engine.errors import Hold
+from sequela.engine.features.dvh import Dvhs
+from sequela.engine.features.metrics import measure
+from sequela.engine.geometry import Floats
+from sequela.engine.structures import Structure
+
+PRESCRIPTION = "prescription"
+_CAUTION_SHARE, _HOLD_FACTOR = 0.15, 2
+_STEREOTACTIC_GY, _STEREOTACTIC_HOT_SHARE = 5, 0.5
+_TREATED_SHARE = 0.5  # of the highest median; a target with less belongs to another plan
+_HIGH_DOSE_SHARE = 0.85  # of D2cc
+_MOST_POINTS = 20_000
+
+
+@dataclass(frozen=True, eq=False)
+class Course:
+    dose_gy: float
+    source: str  # of `dose_gy`
+    fraction_doses_gy: tuple[float, ...]  # of each fraction group or summed plan; none when the fractions are unknown
+    treated_mm: Floats  # points that sample the treated targets, or else the high-dose region
+    treated_shares: Floats
+    centre_mm: Floats  # of the hottest target or region
+
+
+def describe_course(manifest: Manifest, dvhs: Dvhs, targets: Mapping[str, Structure], findings: Findings) -> Course:
+    medians_gy = {name: gy for name, target in targets.items() if (gy := measure("Dmedian", dvhs.of(target)).value)}
+    d2cc_gy = dvhs.dose.hottest_gy(2)
+    hottest = max(medians_gy, key=medians_gy.__getitem__, default=None)
+    if hottest:
+        dose_gy, source = medians_gy[hottest], f"median dose of {hottest}"
+        treated = [targets[name] for name, gy in medians_gy.items() if gy >= _TREATED_SHARE * dose_gy]
+        points = np.concatenate([target.sketch[0] for target in treated])
+        volumes = np.concatenate([target.sketch[1] * target.volume_cc for target in treated])
+        core = targets[hottest].sketch[0]
+    else:
+        dose_gy, source = d2cc_gy, "D2cc"
+        points = core = _high_dose_points(dvhs.dose, _HIGH_DOSE_SHARE * d2cc_gy)
+        volumes = np.ones(len(points))
+
+    if prescription_gy := _prescription_gy(manifest):
+        _compare(prescription_gy, dose_gy, source, manifest, findings)
+        if not manifest.choices.dose_confirmed:
+            dose_gy, source = prescription_gy, PRESCRIPTION
+    fraction_doses_gy = _fraction_doses_gy(dose_gy, manifest.fractions, dvhs.dose, core)
+    return Course(dose_gy, source, fraction_doses_gy, points, volumes / volumes.sum(), core.mean(axis=0))
+
+
+def _prescription_gy(manifest: Manifest) -> float | None:
+    """A sum of plans has none: theirs may be for different targets, or each for the whole course."""
+    if len(manifest.plans) != 1 or any(
+        len(term.header.dose.plan_uids) > 1 for term in manifest.doses if term.header.dose
+    ):
+        return None
+    return manifest.plans[0].plan.prescription_gy if manifest.plans[0].plan else None
+
+
+def _compare(prescription_gy: float, found_gy: float, source: str, manifest: Manifest, findings: Findings) -> None:
+    ratio = found_gy / prescription_gy
+    is_stereotactic = prescription_gy / (manifest.fractions or np.inf) >= _STEREOTACTIC_GY
+    if 1 - _CAUTION_SHARE <= ratio <= 1 + (_STEREOTACTIC_HOT_SHARE if is_stereotactic else _CAUTION_SHARE):
+        return
+    message = f"The plan prescribes {prescription_gy:.4g} Gy, but the {source} is {found_gy:.3g} Gy."
+    if manifest.choices.dose_confirmed:
+        findings.notes.append(message)
+    elif 1 / _HOLD_FACTOR <= ratio <= _HOLD_FACTOR:
+        findings.caution("prescription_differs", f"{message} Check that the dose is the whole of this plan.")
+    else:
+        advice = (
+            "The file may hold one fraction or one beam. Export the whole plan's dose, or confirm that it is right."
+        )
+        raise Hold("prescription_differs", f"{message} {advice}", Question(choice="dose_confirmed"))
+
+
+def _high_dose_points(dose: Dose, least_gy: float) -> Floats:
+    grid = dose.total_gy.grid
+    voxels = np.flatnonzero(dose.total_gy.values >= least_gy)
+    k, j, i = np.unravel_index(voxels[:: len(voxels) // _MOST_POINTS + 1], grid.shape)
+    return np.column_stack([grid.x_mm[i], grid.y_mm[j], grid.z_mm[k]]) @ grid.axes
+
+
+def _fraction_doses_gy(dose_gy: float, fractions: int | None, dose: Dose, core_mm: Floats) -> tuple[float, ...]:
+    """Each delivery's share of the course is its share of the dose in the hottest target."""
+    if len(dose.deliveries) == 1 or not dose.has_fractions:
+        return (dose_gy / fractions,) if fractions else ()
+    parts = [float(Dose((delivery,)).bounds_gy(core_mm)[0].mean()) for delivery in dose.deliveries]
+    return tuple(
+        dose_gy * part / (sum(parts) or 1) / (delivery.fractions or 1)
+        for part, delivery in zip(parts, dose.deliveries, strict=True)
+    )

@@ -1,0 +1,1 @@
+"""Which ROI is which organ, whether it really is that organ, and which part of the body the plan treats."""
