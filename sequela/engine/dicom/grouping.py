@@ -6,11 +6,13 @@ from types import MappingProxyType
 
 from sequela.engine.assessment import Candidate
 from sequela.engine.choices import NO_PLAN, Choices
+from sequela.engine.dicom.breathing import breathing_cycle
 from sequela.engine.dicom.ct_series import planning_ct
 from sequela.engine.dicom.dose_terms import course_dose, facts, usable_doses
 from sequela.engine.dicom.findings import Clock, Findings, NotReady, wait_for_link, which_of
 from sequela.engine.dicom.headers import Header, Modality, merged_patient
-from sequela.engine.dicom.manifest import Manifest, Plan
+from sequela.engine.dicom.manifest import REPEAT_CT_FRACTION, Manifest, Plan
+from sequela.engine.dicom.repeat_scans import repeat_scans
 
 __all__ = ["Clock", "group"]
 
@@ -63,7 +65,8 @@ class _PatientObjects:
             raise NotReady(
                 "held",
                 "patient_mismatch",
-                f"The {modality} that this plan names has another patient id. Correct the id and export the plan again.",
+                f"The {modality} that this plan names has another patient id. "
+                "Correct the id and export the plan again.",
             )
         found = self.latest.get(uid or "")
         return found if found and found.modality == modality else None
@@ -112,11 +115,13 @@ class _PatientObjects:
         if len(plans) < max(len(facts(doses[0]).plan_uids), 1) and not (choices.fractions or choices.plan_uid):
             wait_for_link(self.clock, used, "plan_missing", "Waiting for the RTPLAN. The plan will go on without it.")
         self._check_versions(used, findings)
-        if self.clock and self.clock.now < (
-            settled := max(header.received_at for header in used) + self.clock.settle_s
-        ):
-            raise NotReady("waiting", "settling", "Waiting a moment for the rest of the export.", recheck_at=settled)
-        return Manifest(
+        phases = breathing_cycle(self._all("CT", structure_set.frame_of_reference)) if ct else ()
+        if repeats := repeat_scans(structure_set, ct, self._all("RTSTRUCT"), self._all("CT")):
+            findings.notes.append(
+                f"A later CT with parotid contours is here ({', '.join(scan.date for scan in repeats)}). "
+                f"It serves as the repeat scan once its fraction number is entered as {REPEAT_CT_FRACTION}."
+            )
+        manifest = Manifest(
             key=key,
             label=" + ".join(plan.label for plan in plans if plan.label) or label,
             doses=course.terms,
@@ -130,7 +135,14 @@ class _PatientObjects:
             questions=tuple(findings.questions),
             choices=choices,
             needs_confirmation=needs_confirmation,
+            phases=phases,
+            repeat_scans=repeats,
         )
+        if self.clock and self.clock.now < (
+            settled := max(header.received_at for header in manifest.all_headers) + self.clock.settle_s
+        ):
+            raise NotReady("waiting", "settling", "Waiting a moment for the rest of the export.", recheck_at=settled)
+        return manifest
 
     def _rt_plans(self, doses: list[Header], choices: Choices, findings: Findings) -> list[Header]:
         named = facts(doses[0]).plan_uids
@@ -207,8 +219,8 @@ class _PatientObjects:
             raise NotReady(
                 "held",
                 "structure_set_ambiguous",
-                f"No reference leads to a structure set, and {len(candidates)} fit this patient and frame of reference. "
-                "Choose the one that the plan was made on.",
+                f"No reference leads to a structure set, and {len(candidates)} fit this patient and frame of "
+                "reference. Choose the one that the plan was made on.",
                 question,
             )
         used = f"'{candidates[0].label}', the only one for this patient and frame of reference, was used"

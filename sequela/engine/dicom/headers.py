@@ -7,6 +7,7 @@ from sequela.engine.assessment import Input, Patient, Study
 from sequela.engine.record import Record
 
 Modality = Literal["CT", "RTSTRUCT", "RTDOSE", "RTPLAN"]
+Projection = Literal["average", "maximum", "minimum"]
 
 ION_PLAN = "1.2.840.10008.5.1.4.1.1.481.8"
 VARIAN_PLAN = "1.2.246.352.70.1.70"
@@ -23,7 +24,8 @@ MODALITY_OF_CLASS: dict[str, Modality] = {
 class SliceFacts(Record):
     z_mm: float | None  # None for a localizer or another image that is no axial slice
     thickness_mm: float | None = None
-    phase_pct: float | None = None  # Nominal Percentage of Respiratory Phase
+    phase_pct: float | None = None  # of the breathing cycle, from full inhalation
+    projection: Projection | None = None  # of a 4DCT's phases into one image
 
 
 class StructureSetFacts(Record):

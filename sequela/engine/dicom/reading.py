@@ -9,6 +9,7 @@ import numpy as np
 from pydicom.dataset import Dataset
 
 from sequela.engine.assessment import Patient, Study
+from sequela.engine.dicom.breathing import phase_named, projection_named
 from sequela.engine.dicom.dose_file import check_dose
 from sequela.engine.dicom.files import (
     TRANSFER_SYNTAXES,
@@ -141,13 +142,17 @@ def _ct_fields(dataset: Dataset) -> dict[str, Any]:
     if not dataset.get("PixelData"):
         raise DamagedFile("The CT slice has no pixel data: it is damaged or cut off. Export it again.")
     plane = None if "LOCALIZER" in text(dataset, "ImageType") else image_plane(dataset)
+    label, comments = text(dataset, "SeriesDescription"), text(dataset, "ImageComments")
+    projection = projection_named(text(dataset, "ImageType"), label, comments)
+    stated_phase = dataset.get("NominalPercentageOfRespiratoryPhase")
     facts = SliceFacts(
         z_mm=plane.position_mm[2] if plane and plane.is_axial else None,
         thickness_mm=number(dataset, "SliceThickness"),
-        phase_pct=dataset.get("NominalPercentageOfRespiratoryPhase"),
+        phase_pct=None if projection else phase_named(label, comments) if stated_phase is None else stated_phase,
+        projection=projection,
     )
     date = text(dataset, "AcquisitionDate") or text(dataset, "SeriesDate") or text(dataset, "StudyDate")
-    return {"slice": facts, "label": text(dataset, "SeriesDescription"), "date": date}
+    return {"slice": facts, "label": label, "date": date}
 
 
 def _structure_set_fields(dataset: Dataset) -> dict[str, Any]:

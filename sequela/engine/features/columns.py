@@ -30,7 +30,14 @@ PHANTOM = "phantom"  # yes or no
 COURSE_DOSE_GY = "course_dose_gy"
 FRACTIONS = "fractions"
 SITE = "site"  # the treated part of the body
-BOOKKEEPING = (PATIENT_ID, PLAN, REVISION, TREATED, PHANTOM, COURSE_DOSE_GY, FRACTIONS, SITE)
+PLAN_LABEL = "plan_label"
+CT_KIND = "ct_kind"  # of the planning CT: a 4DCT average, one phase, or neither
+CAUTIONS = "cautions"
+MISSING = "missing"  # why values are
+BOOKKEEPING = (
+    *(PATIENT_ID, PLAN, REVISION, TREATED, PHANTOM, COURSE_DOSE_GY, FRACTIONS, SITE),
+    *(PLAN_LABEL, CT_KIND, CAUTIONS, MISSING),
+)
 
 # `settings:<set>` holds that set's settings and version as text. Equal text means comparable values.
 SETTINGS_PREFIX = "settings:"
@@ -82,6 +89,11 @@ def derived_inputs(entered: Mapping[str, Value]) -> dict[str, Value]:
     if SALIVA_BASELINE in entered and SALIVA_FRACTION_10 in entered:
         return {SALIVA_CHANGE: entered[SALIVA_FRACTION_10] - entered[SALIVA_BASELINE]}
     return {}
+
+
+def risk_column(model_id: str, organ: str | None = None) -> str:
+    """A published model's probability. A model of one gland has a column for each."""
+    return ":".join(filter(None, ("risk", model_id, organ)))
 
 
 def dvh_column(organ: str, metric: str) -> str:
