@@ -2,39 +2,62 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import (
-    BeforeValidator,
-    Field,
-    IPvAnyNetwork,
-    model_validator,
-)
+from pydantic import BeforeValidator, Field, IPvAnyNetwork, model_validator
 
 from sequela.config.section import AeTitle, Folder, Port, Section, is_loopback, listed, lower
 
 ReportForm = Literal["sr", "pdf", "sc"]
 
 
-class Sender(Section):
+class Caller(Section):
     ae_title: AeTitle
     address: IPvAnyNetwork
+
+
+class Tls(Section):
+    """PEM files: our own certificate and key, and the authority that must have signed the other side's."""
+
+    certificate: Folder | None = None
+    key: Folder | None = None
+    ca: Folder | None = None
+
+    @model_validator(mode="after")
+    def _has_both_or_neither(self) -> Self:
+        if bool(self.certificate) != bool(self.key):
+            raise ValueError("give certificate and key together")
+        return self
+
+
+class Peer(Section):
+    """A DICOM receiver that this node calls."""
+
+    ae_title: AeTitle
+    host: str
+    port: Port
+    tls: Tls | None = None
 
 
 class Dicom(Section):
     ae_title: AeTitle = "SEQUELA"
     host: str = "127.0.0.1"
     port: Port = 11112
-    senders: tuple[Sender, ...] = ()
-    max_associations: int = Field(16, ge=1)
-    max_object_mb: int = Field(2048, ge=1)
+    senders: tuple[Caller, ...] = ()
+    readers: tuple[Caller, ...] = ()
+    move_destinations: tuple[Peer, ...] = ()
+    tls: Tls | None = None
+    max_associations: int = Field(16, ge=1, le=128)
+    max_object_mb: int = Field(2048, ge=1, le=2048)
     timeout_s: float = Field(60, gt=0)
 
     @model_validator(mode="after")
-    def _senders_are_named_off_loopback(self) -> Self:
+    def _can_listen_safely(self) -> Self:
         if not self.senders and not is_loopback(self.host):
             raise ValueError(
                 f"host {self.host!r} is open to other machines, so name who may send: "
                 "add [[dicom.senders]] with an ae_title and an address"
             )
+        if self.tls and not self.tls.certificate:
+            raise ValueError("to listen with TLS, give a certificate and a key under [dicom.tls]")
         return self
 
 
@@ -49,16 +72,21 @@ class Destination(Section):
         "sr",
         "pdf",
     )
+    tls: Tls | None = None
     folder: Folder | None = None
     timeout_s: float = Field(30, gt=0, le=120)
 
     @model_validator(mode="after")
     def _is_one_kind(self) -> Self:
         address = (self.ae_title, self.host, self.port)
-        if any(address) if self.folder else not all(address):
+        if any((*address, self.tls)) if self.folder else not all(address):
             raise ValueError("give either ae_title, host and port, or else a folder")
         if not self.send:
             raise ValueError('send is empty; list any of "sr", "pdf" and "sc"')
         if self.folder and "send" in self.model_fields_set and self.send != ("pdf",):
             raise ValueError("a folder takes the PDF only; leave send out")
         return self
+
+    @property
+    def peer(self) -> Peer | None:
+        return None if self.folder else Peer.model_validate(self, from_attributes=True)

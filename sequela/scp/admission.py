@@ -5,9 +5,8 @@ import secrets
 import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, nullcontext
-from io import BufferedWriter, BytesIO
-
-from typing import IO, Any
+from io import BufferedWriter
+from typing import IO
 
 from sequela.config import Settings
 from sequela.engine.dicom.headers import Header
@@ -47,8 +46,8 @@ class Admission:
             return self.intake.keep(arrival.path, sender)
 
 
-class Arrival(BytesIO):
-    """An object on its way to disk. It is a BytesIO only because pynetdicom demands one.
+class Arrival:
+    """An object on its way to disk.
 
     Writing never raises: after a refusal the bytes are dropped, so that the sender can finish and hear the reason.
     """
@@ -61,7 +60,7 @@ class Arrival(BytesIO):
         self._file: BufferedWriter | None = None
         self._check_room_at = 0
 
-    def write(self, chunk: Any) -> int:
+    def write(self, chunk: bytes | memoryview) -> None:
         self.size += len(chunk)
         if not self.refusal:
             try:
@@ -69,8 +68,7 @@ class Arrival(BytesIO):
                     self._append(chunk)
             except NoRoom as refusal:
                 self.refusal = refusal
-                self._discard()
-        return len(chunk)
+                self.close()
 
     def finish(self) -> None:
         self.write(b"")
@@ -82,9 +80,12 @@ class Arrival(BytesIO):
 
     def close(self) -> None:
         """Removes the file, unless the store has taken it."""
-        self._discard()
+        if self._file:
+            self._file.raw.close()  # without flushing, which would fail again on a full disk
+            self._file = None
+            self.path.unlink(missing_ok=True)
 
-    def _append(self, chunk: bytes) -> None:
+    def _append(self, chunk: bytes | memoryview) -> None:
         admission = self._admission
         if self.size > admission.max_object_mb * 2**20:
             raise NoRoom(f"The object is over the limit of {admission.max_object_mb} MB (max_object_mb)")
@@ -95,12 +96,6 @@ class Arrival(BytesIO):
         if not self._file:
             self._file = open(self.path, "xb", opener=lambda path, flags: os.open(path, flags, 0o600))  # noqa: SIM115
         self._file.write(chunk)
-
-    def _discard(self) -> None:
-        if self._file:
-            self._file.raw.close()  # without flushing, which would fail again on a full disk
-            self._file = None
-            self.path.unlink(missing_ok=True)
 
 
 @contextmanager

@@ -1,16 +1,21 @@
 """Store objects at another DICOM node, and say whether a failure is worth another try."""
 
-import socket
 from collections.abc import Sequence
+from typing import Any
 
 from pydicom import Dataset
 from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian
-from pynetdicom import AE, Association, evt
+from pynetdicom import Association
 from pynetdicom.status import STATUS_SUCCESS, STATUS_WARNING, STORAGE_SERVICE_CLASS_STATUS, code_to_category
 
 from sequela.config import Destination
+from sequela.config.dicom import Peer
+from sequela.engine.errors import InputError
+from sequela.scp.tls import calling_context
+from sequela.scp.transport import MAX_PDU_BYTES, Connection, Entity, cause_of
 
-_CONNECT_TIMEOUT_S = 10
+PLAIN_SYNTAXES: list[str] = [ExplicitVRLittleEndian, ImplicitVRLittleEndian]
+
 _DUPLICATE = 0x0111
 
 
@@ -33,23 +38,27 @@ def send(datasets: Sequence[Dataset], destination: Destination, calling_ae_title
         raise PermanentFailure("; ".join(dict.fromkeys(refusals)))
 
 
+def call_options(peer: Peer) -> dict[str, Any]:
+    """The arguments of pynetdicom's `associate`, after the host and port."""
+    tls_args = (calling_context(peer.tls), peer.host) if peer.tls else None
+    return {"ae_title": peer.ae_title, "max_pdu": MAX_PDU_BYTES, "tls_args": tls_args}
+
+
 def _associate(datasets: Sequence[Dataset], destination: Destination, calling_ae_title: str) -> Association:
-    assert destination.host and destination.port and destination.ae_title
-    entity = AE(calling_ae_title)
-    entity.connection_timeout = min(_CONNECT_TIMEOUT_S, destination.timeout_s)
-    entity.acse_timeout = entity.dimse_timeout = entity.network_timeout = destination.timeout_s
+    peer, entity = destination.peer, Entity(calling_ae_title, destination.timeout_s)
+    assert peer
     for sop_class in dict.fromkeys(dataset.SOPClassUID for dataset in datasets):
-        entity.add_requested_context(sop_class, [ExplicitVRLittleEndian, ImplicitVRLittleEndian])
-    where = f"{destination.ae_title} at {destination.host}:{destination.port}"
+        entity.add_requested_context(sop_class, PLAIN_SYNTAXES)
+    where = f"{peer.ae_title} at {peer.host}:{peer.port}"
     try:
-        association = entity.associate(
-            destination.host,
-            destination.port,
-            ae_title=destination.ae_title,
-            evt_handlers=[(evt.EVT_CONN_OPEN, _tune_socket, [destination.timeout_s])],
-        )
+        association = entity.associate(peer.host, peer.port, **call_options(peer))
+        assert isinstance(association.dul.socket, Connection)
+        if association.dul.socket.failure:
+            raise association.dul.socket.failure
     except OSError as error:
-        raise PassingFailure(f"{where} cannot be reached: {error.strerror}") from error
+        raise PassingFailure(f"{where} cannot be reached: {cause_of(error)}") from error
+    except InputError as error:  # a certificate may be in the middle of its renewal
+        raise PassingFailure(str(error)) from error
     if association.is_established:
         return association
     if association.is_rejected:
@@ -59,15 +68,8 @@ def _associate(datasets: Sequence[Dataset], destination: Destination, calling_ae
         raise PassingFailure(f"{where} rejected the association from {calling_ae_title}: {why}")
     if association.rejected_contexts:
         raise PermanentFailure(f"{where} accepts none of the report's SOP classes")
-    raise PassingFailure(f"{where} does not answer")
-
-
-def _tune_socket(event: evt.Event, timeout_s: float) -> None:
-    """pynetdicom clears the time-out once connected, so a peer that stops reading would block us for ever."""
-    assert event.assoc.dul.socket and event.assoc.dul.socket.socket
-    connection = event.assoc.dul.socket.socket
-    connection.settimeout(timeout_s)
-    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    hint = "; it may not trust our certificate" if peer.tls else ""
+    raise PassingFailure(f"{where} does not answer{hint}")
 
 
 def _store(association: Association, dataset: Dataset) -> str | None:

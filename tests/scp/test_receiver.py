@@ -1,77 +1,30 @@
 import os
+import resource
+import select
 import socket
 import stat
 import struct
-import threading
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from io import BytesIO
 from pathlib import Path
 
 import pytest
 from pydicom import uid
-from pynetdicom import AE, _config
-from pynetdicom.dimse_messages import C_STORE_RQ
-from pynetdicom.dimse_primitives import C_STORE
+from pynetdicom import _config
 from pynetdicom.dsutils import encode
 from pynetdicom.sop_class import StorageCommitmentPushModel, Verification
 from sqlalchemy.exc import OperationalError
 
+from sequela.config import Dicom
 from sequela.engine.dicom.headers import VARIAN_PLAN
 from sequela.engine.errors import InputError
 from sequela.engine.phantoms import BlockChest
-from sequela.scp.receiver import listening
-from sequela.scp.stand_in import LOOPBACK, free_port
+from sequela.scp.admission import Admission
+from sequela.scp.stand_in import LOOPBACK
+from sequela.scp.transport import MAX_CONNECTIONS_BEYOND_ASSOCIATIONS
 from sequela.store.tables import InstanceRow
 from tests.end_to_end.services import eventually
-from tests.workflow.bench import open_bench
-
-
-@pytest.fixture
-def start(tmp_path):
-    with ExitStack() as stack:
-
-        def start(min_free_mb=0, **dicom):
-            bench = stack.enter_context(open_bench(tmp_path, min_free_mb=min_free_mb, dicom={"port": free_port(), **dicom}))
-            server = stack.enter_context(listening(bench.node.settings, bench.store))
-            server.ae._servers.append(server)
-            threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-            stack.callback(server.shutdown)
-            bench.address = server.server_address
-            return bench
-
-        yield start
-
-
-@contextmanager
-def associated(bench, *classes, syntax=uid.ExplicitVRLittleEndian, calling="PLANNING", called="SEQUELA"):
-    entity = AE(calling)
-    for sop_class in classes:
-        entity.add_requested_context(sop_class, syntax)
-    association = entity.associate(*bench.address, ae_title=called)
-    yield association
-    association.release()
-
-
-def store(bench, *datasets):
-    with associated(bench, *{dataset.SOPClassUID for dataset in datasets}) as association:
-        return [association.send_c_store(dataset) for dataset in datasets]
-
-
-def statuses(bench, *datasets):
-    return [answer.get("Status") for answer in store(bench, *datasets)]
-
-
-def echo(bench, **titles):
-    with associated(bench, Verification, **titles) as association:
-        return association.is_established and association.send_c_echo().Status == 0
-
-
-def is_dropped(connection):
-    connection.settimeout(120)
-    try:
-        return connection.recv(1) == b""
-    except ConnectionResetError:
-        return True
+from tests.scp.callers import BareCaller, associated, command, echo, fragment, is_dropped, pdu, statuses, store
 
 
 def test_success_comes_after_file_folder_and_index_are_on_disk(start, monkeypatch):
@@ -177,26 +130,119 @@ def test_a_pdu_that_never_ends_drops_the_connection(start, pdu_length):
         assert is_dropped(connection)
 
 
-def test_an_object_past_the_size_limit_is_cut_short(start):
-    bench, image = start(max_object_mb=1), BlockChest().ct[0]
-    image.PixelData = bytes(4 * 2**20)
-    assert statuses(bench, image) == [None]
+def test_a_pdu_that_trickles_in_drops_the_connection(start):
+    with BareCaller(start(timeout_s=1).address, uid.CTImageStorage) as caller:
+        caller.socket.sendall(struct.pack(">BxL", 4, 10**6))
+
+        def refuses_another_byte():
+            try:
+                caller.socket.sendall(b"\0")
+            except ConnectionError:
+                return True
+
+        assert eventually(refuses_another_byte)
+
+
+def test_an_idle_association_is_ended(start):
+    with BareCaller(start(timeout_s=1).address, uid.CTImageStorage) as caller:
+        assert caller.answer() is None
+
+
+def test_one_address_cannot_take_every_connection(start):
+    bench = start(max_associations=1, senders=[{"ae_title": "PLANNING", "address": LOOPBACK}])
+    with ExitStack() as stack:
+        strangers = [
+            stack.enter_context(socket.create_connection(bench.address, source_address=(f"127.0.1.{n}", 0)))
+            for n in range(1, MAX_CONNECTIONS_BEYOND_ASSOCIATIONS + 4)
+        ]
+        assert eventually(lambda: len(select.select(strangers, [], [], 0)[0]) >= 2)
+        assert echo(bench)
+
+
+def test_an_object_past_the_size_limit_is_refused_and_an_endless_one_is_cut_short(start):
+    bench, (small, large) = start(max_object_mb=1), BlockChest().ct[:2]
+    large.PixelData = bytes(3 * 2**19)
+    refusal, success = store(bench, large, small)
+    assert (refusal.Status, success.Status) == (0xA700, 0)
+    assert "over the limit of 1 MB" in refusal.ErrorComment
+    with BareCaller(bench.address, uid.CTImageStorage) as caller, pytest.raises(ConnectionError):
+        caller.socket.sendall(command(uid.CTImageStorage))
+        while True:
+            caller.socket.sendall(fragment(bytes(2**19), is_last=False))
     assert eventually(lambda: not list(bench.intake.incoming.iterdir()))
-    assert echo(bench)
 
 
-def test_a_sender_that_drops_mid_object_leaves_nothing(start):
-    bench, request, message = start(), C_STORE(), C_STORE_RQ()
-    request.MessageID, request.Priority, request.DataSet = 1, 2, BytesIO(bytes(50_000))
-    request.AffectedSOPClassUID, request.AffectedSOPInstanceUID = uid.CTImageStorage, "1.2.3"
-    message.primitive_to_message(request)
-    with associated(bench, uid.CTImageStorage) as association:
-        for fragment in list(message.encode_msg(1, 16_000))[:-1]:
-            association.dul.send_pdu(fragment)
+def test_a_disk_that_fills_in_the_middle_of_an_object_gives_the_standard_status(start):
+    bench, (small, large) = start(), BlockChest().ct[:2]
+    large.PixelData = bytes(2**25)
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (2**24, before[1]))  # so that the write really fails
+    try:
+        assert statuses(bench, large, small) == [0xA700, 0]
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+    assert list(bench.intake.incoming.iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [b"", pdu(7, bytes(4)), pdu(9, b""), command(uid.CTImageStorage)],
+    ids=["closed", "aborted", "garbage", "command"],
+)
+def test_a_sender_that_drops_mid_object_leaves_nothing(start, ending):
+    bench = start()
+    with BareCaller(bench.address, uid.CTImageStorage) as caller:
+        caller.socket.sendall(command(uid.CTImageStorage) + fragment(bytes(50_000), is_last=False))
         eventually(lambda: list(bench.intake.incoming.iterdir()))
-        association.dul.socket.socket.shutdown(socket.SHUT_RDWR)
-        assert eventually(lambda: not list(bench.intake.incoming.iterdir()))
+        caller.socket.sendall(ending)
+    assert eventually(lambda: not list(bench.intake.incoming.iterdir()))
     assert bench.rows(InstanceRow) == []
+
+
+def test_a_command_and_its_object_may_share_a_pdu_and_objects_may_come_unanswered(start):
+    bench, slices = start(), BlockChest().ct[:20]
+    with BareCaller(bench.address, uid.CTImageStorage) as caller:
+        for image in slices:
+            caller.socket.sendall(pdu(4, command(uid.CTImageStorage)[6:] + fragment(encode(image, False, True))[6:]))
+        answers = [caller.answer() for _ in slices]
+    assert {(each.Status, each.MessageIDBeingRespondedTo, each.AffectedSOPInstanceUID) for each in answers} == {
+        (0, 7, "2.25.1")
+    }
+    assert answers[0].CommandGroupLength == len(encode(answers[0], True, True)) - 12
+    assert len(bench.rows(InstanceRow)) == 20
+
+
+def test_an_object_under_another_class_than_its_own_is_refused_not_dropped(start):
+    bench, chest = start(), BlockChest()
+    with BareCaller(bench.address, uid.RTImageStorage) as caller:
+        caller.sop_class = uid.RTPlanStorage
+        assert caller.store(encode(chest.plan, False, True)).Status == 0x0122
+    with BareCaller(bench.address, uid.RTPlanStorage) as caller:
+        chest.plan.SOPClassUID = uid.RTImageStorage
+        assert caller.store(encode(chest.plan, False, True)).Status == 0xA900
+
+
+def test_a_command_that_never_ends_is_aborted(start):
+    with BareCaller(start().address, uid.CTImageStorage) as caller, pytest.raises(ConnectionError):
+        while True:
+            caller.socket.sendall(fragment(bytes(2**16), is_command=True, is_last=False))
+
+
+def test_an_upload_takes_the_same_door(start):
+    bench, file = start(), BytesIO()
+    admission = Admission(bench.node.settings, bench.store)
+    BlockChest().plan.save_as(file, enforce_file_format=True)
+    with pytest.raises(InputError, match="cut off"):
+        admission.take(BytesIO(file.getvalue()[:-3]), "Ann")
+    assert admission.take(BytesIO(file.getvalue()), "Ann").modality == "RTPLAN"
+    (row,) = bench.rows(InstanceRow)
+    assert (bench.store.root / row.location).read_bytes() == file.getvalue()
+    assert list(bench.intake.incoming.iterdir()) == []
+
+
+def test_off_loopback_the_senders_must_be_named():
+    with pytest.raises(ValueError, match="name who may send"):
+        Dicom(host="0.0.0.0", readers=[{"ae_title": "PACS", "address": "192.0.2.1"}])
 
 
 def test_a_taken_port_is_named(start):

@@ -1,10 +1,13 @@
 """Opening DICOM files, with or without a preamble, and turning the ways they break into one clear error."""
 
+import io
 import math
+import re
 import struct
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -12,12 +15,17 @@ import numpy as np
 import pydicom
 from numpy.typing import NDArray
 from pydicom import uid
+from pydicom.datadict import dictionary_VR
 from pydicom.dataelem import RawDataElement
 from pydicom.dataset import Dataset
+from pydicom.encaps import generate_frames
 from pydicom.errors import BytesLengthException, InvalidDicomError
 from pydicom.multival import MultiValue
+from pydicom.pixels.utils import _get_jpg_parameters
+from pydicom.tag import BaseTag, Tag
 
-from sequela.engine.errors import InputError
+from sequela.engine.dicom.limits import MAX_TEXT_BYTES, MAX_VOXELS, check_limit, check_outline
+from sequela.engine.dicom.limits import DamagedFile as DamagedFile
 from sequela.engine.geometry import Floats
 
 # Real exports break value rules harmlessly, and pydicom's warnings about that quote patient details.
@@ -35,9 +43,11 @@ TRANSFER_SYNTAXES = (
     uid.JPEG2000Lossless,
     uid.JPEG2000,
 )
-MAX_DECODED_BYTES = 2**31
 
-_UNDEFINED_LENGTH = 0xFFFFFFFF
+# pydicom asks for its position at every element, which on a real file is a system call.
+_PARSED_IN_MEMORY_BYTES = 32 * 2**20
+_JPEG_2000_START = b"\xff\x4f\xff\x51"
+_PLAIN_TEXT = re.compile(rb"([\w.^-]+(?: [\w.^-]+)*)[ \0]?")
 _PARSING_ERRORS = (
     InvalidDicomError,
     BytesLengthException,
@@ -54,10 +64,6 @@ _PARSING_ERRORS = (
 )
 
 
-class DamagedFile(InputError):
-    """The message holds no value from the file, so it may be logged."""
-
-
 @contextmanager
 def parsing(what: str) -> Iterator[None]:
     """pydicom parses on first use and has no one error for bad bytes, so all use of a dataset goes inside this."""
@@ -70,11 +76,15 @@ def parsing(what: str) -> Iterator[None]:
 
 
 def read_dataset(source: Path | BinaryIO) -> Dataset:
+    """A stream must be seekable, and holds nothing but the file."""
+    if isinstance(source, Path):
+        is_small = source.stat().st_size <= _PARSED_IN_MEMORY_BYTES
+        with io.BytesIO(source.read_bytes()) if is_small else source.open("rb") as file:
+            return read_dataset(file)
     with parsing("The file"):
+        check_outline(source)
+        source.seek(0)
         dataset = pydicom.dcmread(source, force=True)
-        last = dataset.get_item(max(dataset.keys())) if dataset else None
-    if isinstance(last, RawDataElement) and last.length != _UNDEFINED_LENGTH and len(last.value or b"") < last.length:
-        raise DamagedFile(f"The file is cut off inside element {last.tag}. Export it again.")
     if "TransferSyntaxUID" not in dataset.file_meta:
         is_implicit, is_little_endian = dataset.original_encoding
         explicit = uid.ExplicitVRLittleEndian if is_little_endian else uid.ExplicitVRBigEndian
@@ -87,21 +97,55 @@ def read_pixels(dataset: Dataset, what: str) -> NDArray[Any]:
     with parsing(f"The pixel data of {what}"):
         syntax = dataset.file_meta.TransferSyntaxUID
         if syntax not in TRANSFER_SYNTAXES:
-            raise DamagedFile(f"{what} is compressed as {syntax.name}, which cannot be read. Export it uncompressed.")
+            name = syntax.name if syntax.keyword else "a private syntax"
+            raise DamagedFile(f"{what} is compressed as {name}, which cannot be read. Export it uncompressed.")
         shape = whole_number(dataset, "NumberOfFrames") or 1, dataset.Rows, dataset.Columns
-        if math.prod(shape) * 4 > MAX_DECODED_BYTES:
-            raise DamagedFile(f"{what} has {math.prod(shape):,} voxels; the limit is {MAX_DECODED_BYTES // 4:,}.")
+        check_limit(math.prod(shape), MAX_VOXELS, "voxels")
+        if dataset.SamplesPerPixel != 1 or dataset.BitsAllocated > 32:
+            raise DamagedFile(f"The pixels of {what} are not grey values of at most 32 bits. Export it again.")
+        if syntax.is_encapsulated and syntax != uid.RLELossless:
+            # Decoders take their size from each frame's own header, and some end the process on a bad one.
+            sizes = [_coded_size(frame) for frame in generate_frames(dataset.PixelData, number_of_frames=shape[0])]
+            if len(sizes) != shape[0] or set(sizes) != {(*shape[1:], 1)}:
+                raise DamagedFile(f"The compressed frames of {what} do not have the stated size. Export it again.")
         return dataset.pixel_array.reshape(shape)
 
 
+def _coded_size(frame: bytes) -> tuple[int | None, ...]:
+    """Rows, columns and samples, by a JPEG, JPEG-LS or JPEG 2000 frame's own header."""
+    if found := _get_jpg_parameters(frame):
+        return found["height"], found["width"], found["components"]
+    right, bottom, left, top, samples = struct.unpack_from(">8x4L16xH", frame, frame.index(_JPEG_2000_START))
+    return bottom - top, right - left, samples
+
+
+@cache
+def _tag(keyword: str) -> BaseTag:
+    return Tag(keyword)
+
+
 def text(dataset: Dataset, keyword: str) -> str:
-    value = dataset.get(keyword)
-    return "\\".join(map(str, value)) if isinstance(value, MultiValue) else str(value or "").strip(" \0")
+    if (element := dataset.get_item(_tag(keyword))) is None:
+        return ""
+    if isinstance(element, RawDataElement) and element.value:
+        check_limit(element.length, MAX_TEXT_BYTES, f"bytes in {keyword}")
+        # Most values are one plain word or UID, which reads the same in every character set.
+        if _is_text(keyword) and (plain := _PLAIN_TEXT.fullmatch(element.value)):
+            return plain[1].decode()
+    value = dataset[element.tag].value
+    found = "\\".join(map(str, value)) if isinstance(value, MultiValue) else str(value or "")
+    return found.replace("\0", " ").strip(" ")  # PostgreSQL stores no NUL
+
+
+@cache
+def _is_text(keyword: str) -> bool:
+    return dictionary_VR(keyword) in ("AS", "CS", "DA", "LO", "SH", "TM", "UI")
 
 
 def numbers(dataset: Dataset, keyword: str) -> Floats:
     """A DS or IS element's values, straight from its bytes: that is quicker, and works when it arrives as UN."""
-    value = dataset.get_item(keyword).value if keyword in dataset else None
+    element = dataset.get_item(_tag(keyword))
+    value = None if element is None else element.value
     if isinstance(value, bytes):
         value = value.rstrip(b" \0").split(b"\\") if value.strip(b" \0") else None
     try:
