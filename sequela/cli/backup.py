@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from sequela.cli.node.options import Config, open_node, when
+from sequela.cli.node.options import Config, open_node, when, who
 from sequela.engine.errors import InputError
 
 if TYPE_CHECKING:
@@ -20,9 +20,12 @@ Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The backup's folder
 @app.command()
 def backup(folder: Folder, config: Config = None) -> None:
     """Copy the node's database and files, while it runs. A later run into the same folder copies only what is new."""
+    from sequela.store import audit
     from sequela.store.backup import back_up
 
-    contents = back_up(open_node(config).store, folder.absolute(), _progress)
+    store = open_node(config).store
+    audit.record(store, who(None), "download", f"Started a backup to {folder.absolute()}")
+    contents = back_up(store, folder.absolute(), _progress)
     print(f"Backed up to {folder}: {_size(contents)}.")
     if contents.missing:
         raise InputError(

@@ -39,11 +39,11 @@ def set_(patient: PatientId, factor: str, value: str, by: By = None, config: Con
 
 
 @group.command()
-def clear(patient: PatientId, factor: str, config: Config = None) -> None:
+def clear(patient: PatientId, factor: str, by: By = None, config: Config = None) -> None:
     """Make a factor unknown again."""
     from sequela.workflow.clinical import clear_factor
 
-    clear_factor(open_node(config), patient, factor)
+    clear_factor(open_node(config), patient, factor, who(by))
     tell(f"{factor} is unknown again. The patient's plans get a new revision.")
 
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from sequela.cli.node.options import Config, open_node, plain, tell
+from sequela.cli.node.options import By, Config, open_node, plain, tell, who
 from sequela.engine.errors import InputError
 
 app = typer.Typer()
@@ -14,6 +14,7 @@ app = typer.Typer()
 def erase(
     patient: Annotated[str, typer.Argument(metavar="PATIENT", help="The DICOM Patient ID.")],
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask for confirmation.")] = False,
+    by: By = None,
     config: Config = None,
 ) -> None:
     """Delete everything that the node holds about one patient. It cannot be undone."""
@@ -27,7 +28,7 @@ def erase(
     if not yes:
         typer.confirm(plain(question), abort=True, err=True)
     try:
-        held = erasure.erase_patient(store, patient)
+        held = erasure.erase_patient(store, patient, who(by))
     except OSError as error:
         raise InputError(f"The erasure is unfinished: {error.strerror} ({error.filename}). Run it again") from error
     print(f"Erased {len(held.plan_ids)} plan(s) and {held.objects} object(s), with their reports and features.")

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from sequela.cli.node.options import AsJson, Config, PlanNumber, aligned, open_node, print_json, tell, when
+from sequela.cli.node.options import AsJson, By, Config, PlanNumber, aligned, open_node, print_json, tell, when, who
 from sequela.engine.errors import InputError
 
 app = typer.Typer()
@@ -55,10 +55,13 @@ def fetch(
     config: Config = None,
 ) -> None:
     """Save a plan's PDF and SR, and print their paths."""
+    from sequela.store import audit
     from sequela.store.files import write_durably
     from sequela.workflow.reports import get_report
 
-    report = get_report(open_node(config), plan, revision)
+    node = open_node(config)
+    report = get_report(node, plan, revision)
+    audit.record(node.store, who(None), "download", f"Fetched revision {report.revision}", plan_id=plan)
     if not report.is_current:
         tell(f"Revision {report.revision} is out of date.")
     if as_json:
@@ -80,10 +83,11 @@ def resend(
     to: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="A destination; repeatable. Default: all.")
     ] = None,
+    by: By = None,
     config: Config = None,
 ) -> None:
     """Send a plan's current report again, under the same UIDs."""
     from sequela.workflow import reports
 
-    names = reports.resend(open_node(config), plan, to or ())
+    names = reports.resend(open_node(config), plan, to or (), who(by))
     tell(f"The report of plan {plan} is queued for {', '.join(names)}. `sequela status` shows when it has gone.")

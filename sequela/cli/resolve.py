@@ -53,12 +53,13 @@ def resolve(
     pneumonectomy: Annotated[bool, _option("pneumonectomy", "The patient has one lung.")] = False,
     confirm: Annotated[bool, typer.Option("--confirm", help="Accept and send a report that was kept back.")] = False,
     again: Annotated[bool, typer.Option("--again", help="Assess the same inputs again.")] = False,
+    cancel: Annotated[bool, typer.Option("--cancel", help="Set the plan aside until --again.")] = False,
     reset: Annotated[bool, typer.Option("--reset", help="Withdraw the earlier choices.")] = False,
     by: By = None,
     config: Config = None,
 ) -> None:
     """Decide what a plan's files leave open. With no choice, show its questions and candidates."""
-    from sequela.workflow import resolving
+    from sequela.workflow import interventions, resolving
 
     given = {
         "plan_uid": plan_uid,
@@ -74,21 +75,24 @@ def resolve(
     }
     changes = {field: value for field, value in given.items() if value is not None and value is not False}
     chooses = bool(changes) or reset or keep_alias
-    if chooses + confirm + again > 1:
-        raise InputError("--confirm and --again each stand alone. Give them in a call of their own")
+    if chooses + confirm + again + cancel > 1:
+        raise InputError("--confirm, --again and --cancel each stand alone. Give them in a call of their own")
     node = open_node(config)
     if chooses:
         resolving.resolve(node, plan, changes, who(by), afresh=reset, keep_aliases=keep_alias)
     elif confirm:
         resolving.confirm(node, plan, who(by))
     elif again:
-        resolving.assess_again(node, plan, who(by))
+        interventions.retry(node, plan, who(by))
+    elif cancel:
+        interventions.cancel(node, plan, who(by))
     _show(node, plan)
 
 
 @app.command()
 def aliases(
     forget: Annotated[str | None, typer.Option(metavar="ROI", help="Drop a name kept with --keep-alias.")] = None,
+    by: By = None,
     config: Config = None,
 ) -> None:
     """List the site's own ROI names."""
@@ -96,7 +100,7 @@ def aliases(
 
     node = open_node(config)
     if forget is not None:
-        site.forget(node, forget)
+        site.forget(node, forget, who(by))
         tell(f"Forgot {forget!r}. Reports that used it stay as they are.")
     rows = [(organ, roi, "the settings") for organ, rois in node.settings.aliases.items() for roi in rois]
     rows += [(kept.organ, kept.roi, f"{kept.set_by}, {when(kept.set_at)}") for kept in site.kept_aliases(node)]

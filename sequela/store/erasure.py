@@ -14,6 +14,7 @@ from sqlalchemy import ColumnElement, delete, exists, func, select, update
 from sqlalchemy.orm import Session
 
 from sequela.engine.errors import InputError
+from sequela.store import audit
 from sequela.store.database import Store
 from sequela.store.layout import INCOMING, OBJECTS, plan_folder
 from sequela.store.tables import InstanceRow, JobRow, PatientRow, PlanRow
@@ -39,7 +40,7 @@ def holdings(session: Session, patient_id: str) -> Holdings:
     return Holdings(tuple(sorted({plan.patient_name for plan in plans})), tuple(plan.id for plan in plans), objects)
 
 
-def erase_patient(store: Store, patient_id: str) -> Holdings:
+def erase_patient(store: Store, patient_id: str, who: str) -> Holdings:
     """Remove the patient's files and rows. A worker that is on one of their plans can no longer commit."""
     with store.keeping_files():
         strays = [file for file in _unindexed_files(store) if _is_of(file, patient_id)]
@@ -53,6 +54,7 @@ def erase_patient(store: Store, patient_id: str) -> Holdings:
                 if folder.exists():
                     shutil.rmtree(folder)
             session.execute(delete(PatientRow).filter_by(id=patient_id))
+            audit.add(session, who, "change", f"Erased a patient, whose plans were {list(held.plan_ids)}")
         _purge_deleted_rows(store)
     return held
 

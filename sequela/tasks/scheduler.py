@@ -11,7 +11,7 @@ from sequela.store.database import Unavailable
 from sequela.store.layout import INCOMING
 from sequela.tasks.broker import BROKER_FAULTS, Broker
 from sequela.tasks.heartbeat import PROCESS_LEASE_S
-from sequela.workflow import grouping, jobs
+from sequela.workflow import grouping, jobs, webhooks
 from sequela.workflow.kinds import QUEUES
 from sequela.workflow.node import Node
 
@@ -47,6 +47,7 @@ class Scheduler:
         if self._leads:
             self._group()
             self._every(1, self._reclaim)
+            self._every(2, self._announce)
             self._every(0, self._wake)
             self._every(600, self._sweep)
             self._every(60, self._retain)
@@ -73,6 +74,9 @@ class Scheduler:
     def _reclaim(self) -> None:
         for job in jobs.reclaim_lapsed(self._node.store, time.time()):
             log.warning("Job %d (%s, plan %d) is now %s: %s", job.id, job.kind, job.plan_id, job.state, job.error)
+
+    def _announce(self) -> None:
+        webhooks.announce(self._node, time.time())
 
     def _wake(self) -> None:
         now, woken = time.time(), []

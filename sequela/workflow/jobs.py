@@ -132,6 +132,12 @@ def end_leases_of(store: Store, worker: str) -> None:
         session.execute(running.values(lease_until=now))
 
 
+def hand_back(store: Store, worker: str) -> None:
+    """A worker that was stopped on purpose did not crash, so that must not count against its job."""
+    with store.writing() as session:
+        session.execute(update(JobRow).filter_by(state="running", worker=worker).values(state="queued"))
+
+
 def _ours(job: JobRow) -> ColumnElement[bool]:
     return (JobRow.id == job.id) & (JobRow.attempt == job.attempt) & (JobRow.state == "running")
 

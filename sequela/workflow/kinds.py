@@ -1,6 +1,11 @@
 """The queues and the kinds of job. Code is named as "module:function", so that only its own worker imports it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from sequela.config import Settings
 
 _DAY_S = 86_400
 
@@ -10,6 +15,8 @@ class Queue:
     """Each queue has worker processes of its own, so that one kind of work never delays another."""
 
     warm_up: str | None = None  # called with the Node before the first job
+    is_needed: Callable[["Settings"], bool] = lambda _: True  # if not, no worker is started for it
+    grace_s: float = 20  # how long a stop waits for the job in hand, before that goes back in the queue
 
 
 @dataclass(frozen=True)
@@ -24,6 +31,7 @@ class Kind:
 QUEUES = {
     "reports": Queue(warm_up="sequela.workflow.assessing:warm_up"),
     "deliveries": Queue(),
+    "webhooks": Queue(is_needed=lambda settings: bool(settings.web.webhooks)),
 }
 
 KINDS = {
@@ -35,4 +43,5 @@ KINDS = {
         on_failure="sequela.workflow.revisions:mark_failed",
     ),
     "deliver": Kind(queue="deliveries", run="sequela.workflow.delivery:run", deadline_s=600, patience_s=14 * _DAY_S),
+    "webhook": Kind(queue="webhooks", run="sequela.workflow.webhooks:run", deadline_s=120, patience_s=3 * _DAY_S),
 }

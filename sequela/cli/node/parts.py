@@ -48,7 +48,8 @@ def _worker(queue: str, node: "Node", ready: Ready) -> None:
 
 
 def _workers(settings: "Settings") -> list[str]:
-    return [*QUEUES, *["reports"] * (settings.jobs.report_workers - 1)]
+    needed = [name for name, queue in QUEUES.items() if queue.is_needed(settings)]
+    return [*needed, *["reports"] * (settings.jobs.report_workers - 1)]
 
 
 # Each runs until SIGTERM, and calls `ready` once it serves.

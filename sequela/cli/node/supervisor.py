@@ -13,16 +13,16 @@ from contextlib import ExitStack, contextmanager, suppress
 from sequela.cli.node.parts import ROLES
 from sequela.engine.errors import InputError
 from sequela.store import processes
-from sequela.store.database import Unavailable
+from sequela.store.database import Store, Unavailable
 from sequela.store.files import locked
 from sequela.workflow import jobs
+from sequela.workflow.kinds import QUEUES, Queue
 from sequela.workflow.node import Node
 
 log = logging.getLogger(__name__)
 
 READY = "ready"
 _POLL_S = 0.1
-_GRACE_S = 20
 _LONGEST_RESTART_WAIT_S = 30
 _STEADY_AFTER_S = 10
 _FAILED_STARTS = 3
@@ -78,7 +78,7 @@ class _Child:
     def _schedule_restart(self, status: int) -> None:
         was_steady = self._ready_at is not None and time.monotonic() - self._ready_at > _STEADY_AFTER_S
         self._quick_ends = 0 if was_steady else self._quick_ends + 1
-        self.clean_up()
+        self.clean_up(jobs.end_leases_of)
         if not self.has_served and self._quick_ends >= _FAILED_STARTS:
             raise InputError(f"The {self.part} process cannot start; the log above shows where it fails")
         wait_s = min(2**self._quick_ends - 1, _LONGEST_RESTART_WAIT_S)
@@ -86,14 +86,14 @@ class _Child:
         log.warning("The %s process ended with %s; restarting it in %d s", self.part, how, wait_s)
         self._start_at = time.monotonic() + wait_s
 
-    def clean_up(self) -> None:
+    def clean_up(self, free_jobs: Callable[[Store, str], None]) -> None:
         """Free what the ended process held, so that nobody waits for its leases."""
         assert self.process
         holder = processes.name_of(self.process.pid)
         with suppress(BrokenPipeError), self.process:  # closes its pipes
             self.process, self._ready_at = None, None
         with suppress(Unavailable):
-            jobs.end_leases_of(self.node.store, holder)
+            free_jobs(self.node.store, holder)
             processes.release(self.node.store, holder)
 
 
@@ -122,14 +122,14 @@ class Supervisor:
         running = [(child, child.process) for child in self._children if child.process]
         for _, process in running:
             process.terminate()
-        deadline = time.monotonic() + _GRACE_S
+        asked_at = time.monotonic()
         for child, process in running:
             try:
-                process.wait(max(deadline - time.monotonic(), 0))
+                process.wait(max(asked_at + QUEUES.get(child.part, Queue()).grace_s - time.monotonic(), 0))
             except subprocess.TimeoutExpired:
-                log.warning("The %s process did not stop within %d s and was killed", child.part, _GRACE_S)
+                log.info("The %s process was still busy; its work starts again later", child.part)
                 process.kill()
-            child.clean_up()
+            child.clean_up(jobs.hand_back)
 
 
 @contextmanager
