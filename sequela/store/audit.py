@@ -1,6 +1,7 @@
 """The audit trail: who viewed, downloaded or changed what. `what` never holds a patient's name or id."""
 
 import time
+from dataclasses import dataclass, fields
 
 from sqlalchemy import insert, select
 from sqlalchemy.orm import Session
@@ -8,6 +9,16 @@ from sqlalchemy.orm import Session
 from sequela.store.database import Store
 from sequela.store.tables import PatientRow, PlanRow
 from sequela.store.tables.access import AuditKind, AuditRow
+
+
+@dataclass(frozen=True)
+class Entry:
+    at: float
+    who: str
+    kind: AuditKind
+    what: str
+    plan_id: int | None
+    patient_id: str | None
 
 
 def add(
@@ -49,9 +60,14 @@ def record(
 
 def entries(
     store: Store, *, who: str = "", patient_id: str = "", kind: str = "", limit: int = 100, offset: int = 0
-) -> list[AuditRow]:
-    """Newest first. An empty filter matches all."""
-    filters = {name: value for name, value in {"who": who, "patient_id": patient_id, "kind": kind}.items() if value}
-    page = select(AuditRow).filter_by(**filters).order_by(AuditRow.at.desc()).limit(limit).offset(offset)
+) -> list[Entry]:
+    """Newest first. An empty filter matches all, and a user's name also matches their tokens."""
+    query = select(*(getattr(AuditRow, field.name) for field in fields(Entry)))
+    if who:
+        query = query.where((AuditRow.who == who) | AuditRow.who.startswith(f"{who} ", autoescape=True))
+    if patient_id:
+        query = query.where(AuditRow.patient_id == patient_id)
+    if kind:
+        query = query.where(AuditRow.kind == kind)
     with store.reading() as session:
-        return list(session.scalars(page))
+        return [Entry(*row) for row in session.execute(query.order_by(AuditRow.at.desc()).limit(limit).offset(offset))]

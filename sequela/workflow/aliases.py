@@ -6,9 +6,11 @@ from collections.abc import Mapping
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
-from sequela.engine.dicom.organ_names import organ_name
 from sequela.engine.errors import InputError
+from sequela.engine.organs.names import organ_name
+from sequela.store import audit
 from sequela.store.tables import AliasRow
+from sequela.workflow.errors import NotFound
 from sequela.workflow.node import Node
 
 
@@ -37,9 +39,11 @@ def keep(session: Session, rois: Mapping[str, tuple[str, ...]], who: str) -> Non
         if len(names) != 1:
             raise InputError(f"An alias is one ROI name for one organ, but {len(names)} were chosen for {organ}")
         session.merge(AliasRow(roi=names[0], organ=organ, set_by=who, set_at=time.time()))
+        audit.add(session, who, "change", f"Kept {names[0]!r} as an alias of {organ}")
 
 
-def forget(node: Node, roi: str) -> None:
+def forget(node: Node, roi: str, who: str) -> None:
     with node.store.writing() as session:
         if session.scalar(delete(AliasRow).filter_by(roi=roi).returning(AliasRow.roi)) is None:
-            raise InputError(f"No alias {roi!r} was kept. `sequela resolve --aliases` lists them")
+            raise NotFound(f"No alias {roi!r} was kept. `sequela aliases` lists them")
+        audit.add(session, who, "change", f"Forgot the alias {roi!r}")

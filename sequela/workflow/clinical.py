@@ -10,6 +10,7 @@ from sqlalchemy import delete, exists, select, update
 from sequela.engine.clinical import check_factor, read_clinical_table
 from sequela.engine.errors import InputError
 from sequela.engine.models.registry import load_models
+from sequela.store import audit
 from sequela.store.tables import FactorRow, PatientRow, PlanRow
 from sequela.workflow.grouping import regroup, request_grouping
 from sequela.workflow.node import Node
@@ -43,7 +44,7 @@ def set_factor(node: Node, patient_id: str, factor: str, text: str, who: str) ->
     return result
 
 
-def clear_factor(node: Node, patient_id: str, factor: str) -> None:
+def clear_factor(node: Node, patient_id: str, factor: str, who: str) -> None:
     """Make a factor unknown again."""
     names = [row.name for row in factors_of(node, patient_id)]
     name = next((name for name in names if name.casefold() == factor.casefold()), None)
@@ -52,6 +53,7 @@ def clear_factor(node: Node, patient_id: str, factor: str) -> None:
     with node.store.writing() as session:
         request_grouping(session, patient_id, time.time())
         session.execute(delete(FactorRow).filter_by(patient_id=patient_id, name=name))
+        audit.add(session, who, "change", f"Made the factor {name} unknown", patient_id=patient_id)
     regroup(node, patient_id)
 
 
@@ -74,6 +76,7 @@ def _store(node: Node, table: Mapping[str, Mapping[str, str]], who: str) -> Impo
                     row.value, row.set_by, row.set_at = value, who, now
                     session.add(row)
                     changed.add(patient)
+                    audit.add(session, who, "change", f"Set the factor {name}", patient_id=patient)
         news = update(PatientRow).where(PatientRow.id.in_(changed))
         session.execute(news.values(changes=PatientRow.changes + 1, group_at=now))
         has_plan = exists().where(PlanRow.patient_id == PatientRow.id)

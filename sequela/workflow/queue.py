@@ -6,15 +6,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import func, select
-from sqlalchemy.orm import Session
+from sqlalchemy import Select, exists, func, select
+from sqlalchemy.orm import Session, aliased
 
-from sequela.engine.errors import InputError
 from sequela.store import processes
 from sequela.store.tables import JobRow, JobState, PatientRow, PlanRow, PlanState, RevisionRow
+from sequela.workflow.errors import NotFound
 from sequela.workflow.node import Node
 
-_LARGEST_ID = 2**31 - 1
+CANCELLED = "cancelled"  # the reason code of a plan that a person set aside
+NEEDS_A_PERSON: tuple[PlanState, ...] = ("held", "unconfirmed", "failed")
+LARGEST_ID = 2**31 - 1
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,11 @@ class PlanStatus:
     updated_at: float
     deliveries: tuple[Delivery, ...]  # of the latest revision: the last for each destination
 
+    @property
+    def undelivered(self) -> list[Delivery]:
+        """Those that failed, were cancelled, or wait for another try."""
+        return [each for each in self.deliveries if each.state != "done" and each.error]
+
 
 @dataclass(frozen=True)
 class Unplaced:
@@ -61,6 +68,7 @@ class Backlog:
 class Overview:
     running: dict[str, int]  # live processes, by part
     plans_by_state: dict[str, int]
+    undelivered: int  # plans whose report failed to reach a destination, or waits for another try
     backlog: tuple[Backlog, ...]
     unplaced: tuple[Unplaced, ...]  # the most recent
 
@@ -69,10 +77,14 @@ def searchable(text: str) -> str:
     return text.replace("^", " ").replace(",", " ").casefold()
 
 
+def is_cancelled(plan: PlanRow | PlanStatus) -> bool:
+    return any(reason["code"] == CANCELLED for reason in plan.reasons or ())
+
+
 def get_plan(session: Session, plan_id: int) -> PlanRow:
-    plan = session.get(PlanRow, plan_id) if 0 < plan_id <= _LARGEST_ID else None
+    plan = session.get(PlanRow, plan_id) if 0 < plan_id <= LARGEST_ID else None
     if plan is None:
-        raise InputError(f"There is no plan {plan_id}. `sequela status` lists the plans with their numbers")
+        raise NotFound(f"There is no plan {plan_id}. The queue and `sequela status` list the plans with their numbers")
     return plan
 
 
@@ -86,6 +98,8 @@ def find_plans(
     *,
     search: str = "",
     states: Sequence[str] = (),
+    undelivered: bool = False,
+    patient_id: str | None = None,
     since: float | None = None,
     before: float | None = None,
     limit: int = 50,
@@ -95,13 +109,21 @@ def find_plans(
     conditions = [PlanRow.search_text.contains(word, autoescape=True) for word in searchable(search).split()]
     if states:
         conditions.append(PlanRow.state.in_(states))
+    if undelivered:
+        conditions.append(PlanRow.id.in_(_undelivered_plans()))
+    if patient_id is not None:
+        conditions.append(PlanRow.patient_id == patient_id)
     if since is not None:
         conditions.append(PlanRow.updated_at >= since)
     if before is not None:
         conditions.append(PlanRow.updated_at < before)
-    page = select(PlanRow).where(*conditions).order_by(PlanRow.updated_at.desc()).limit(limit).offset(offset)
+    # The ids come first, from an index alone; sorting whole rows takes several times as long.
+    newest_first = PlanRow.updated_at.desc()
+    ids = select(PlanRow.id).where(*conditions).order_by(newest_first).limit(limit).offset(offset)
     with node.store.reading() as session:
-        return _statuses(session, session.scalars(page).all())
+        return _statuses(
+            session, session.scalars(select(PlanRow).where(PlanRow.id.in_(ids)).order_by(newest_first)).all()
+        )
 
 
 def overview(node: Node, unplaced_limit: int = 10) -> Overview:
@@ -121,9 +143,26 @@ def overview(node: Node, unplaced_limit: int = 10) -> Overview:
         return Overview(
             running=dict(Counter(process.part for process in processes.alive(session))),
             plans_by_state=dict(session.execute(select(PlanRow.state, func.count()).group_by(PlanRow.state)).all()),
+            undelivered=len(set(session.scalars(_undelivered_plans()))),
             backlog=tuple(Backlog(queue, state, n, now - at) for queue, state, n, at in session.execute(open_jobs)),
             unplaced=tuple(Unplaced(patient, counts, at or now) for patient, counts, at in session.execute(unplaced)),
         )
+
+
+def _undelivered_plans() -> Select[int]:
+    later = aliased(JobRow)
+    sent_again = exists().where(
+        later.revision_id == JobRow.revision_id, later.target == JobRow.target, later.id > JobRow.id
+    )
+    is_latest = (
+        exists()
+        .where(
+            RevisionRow.id == JobRow.revision_id, PlanRow.id == JobRow.plan_id, PlanRow.revision == RevisionRow.number
+        )
+        .correlate(JobRow)
+    )
+    troubled = JobRow.state.in_(("queued", "running", "failed")) & JobRow.error.is_not(None)
+    return select(JobRow.plan_id).where(JobRow.kind == "deliver", troubled, is_latest, ~sent_again)
 
 
 def _statuses(session: Session, plans: Sequence[PlanRow]) -> list[PlanStatus]:

@@ -10,8 +10,10 @@ from sqlalchemy import Select, select
 from sqlalchemy.orm import Session
 
 from sequela.engine.errors import InputError
+from sequela.store import audit
 from sequela.store.tables import JobRow, PlanRow, PlanState, RevisionRow
 from sequela.workflow import jobs, revisions
+from sequela.workflow.errors import NotFound
 from sequela.workflow.node import Node
 from sequela.workflow.queue import get_plan
 
@@ -86,7 +88,7 @@ def get_report(node: Node, plan_id: int, revision: int | None = None) -> Report:
         f"no current report: its state is {plan.state}" if revision is None else f"no report in revision {revision}"
     )
     kept = f". Revisions with a report: {', '.join(str(report.revision) for report in reports)}" if reports else ""
-    raise InputError(f"Plan {plan_id} has {missing}{kept}")
+    raise NotFound(f"Plan {plan_id} has {missing}{kept}")
 
 
 def queue_deliveries(session: Session, revision: RevisionRow, destinations: Sequence[str]) -> None:
@@ -94,8 +96,8 @@ def queue_deliveries(session: Session, revision: RevisionRow, destinations: Sequ
         jobs.enqueue(session, "deliver", revision.plan_id, revision.id, name)
 
 
-def resend(node: Node, plan_id: int, destinations: Sequence[str] = ()) -> list[str]:
-    """Send the current report again under the same UIDs, by default to every destination. Returns their names."""
+def resend(node: Node, plan_id: int, destinations: Sequence[str], who: str) -> list[str]:
+    """Send the current report again under the same UIDs; with no destination named, to all. Returns their names."""
     known = [destination.name for destination in node.settings.destinations]
     if not known:
         raise InputError("The settings name no destination. Add one under [[destinations]]")
@@ -113,6 +115,9 @@ def resend(node: Node, plan_id: int, destinations: Sequence[str] = ()) -> list[s
         jobs.cancel_queued(session, "Sent again on request", *waiting)
         queue_deliveries(session, revision, names)
         plan.updated_at = time.time()
+        audit.add(
+            session, who, "change", f"Sent revision {revision.number} again to {', '.join(names)}", plan_id=plan_id
+        )
     return names
 
 

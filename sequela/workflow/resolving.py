@@ -12,8 +12,9 @@ from sqlalchemy.orm import Session
 from sequela.engine.choices import NO_PLAN, Choices
 from sequela.engine.dicom.headers import Header
 from sequela.engine.dicom.manifest import Manifest
-from sequela.engine.dicom.organ_names import organ_name
 from sequela.engine.errors import InputError
+from sequela.engine.organs.names import organ_name
+from sequela.store import audit
 from sequela.store.instances import headers_for_grouping
 from sequela.store.tables import DecisionRow, PlanRow, RevisionRow
 from sequela.workflow import aliases, revisions
@@ -29,9 +30,7 @@ def resolve(
     """Set fields of the plan's `Choices`. Earlier choices stay, unless `afresh`; `rois` is merged by organ."""
     with node.store.reading() as session:
         plan = get_plan(session, plan_id)
-        headers = [
-            each for each in headers_for_grouping(session, plan.patient_id) if each.patient.id == plan.patient_id
-        ]
+        headers = _own_headers(session, plan)
         given = _parsed(changes)
         _check_objects(given, headers)
         rois = _matched_rois(given.rois, _roi_names(session, plan, given, headers))
@@ -81,6 +80,17 @@ def decisions(node: Node, plan_id: int) -> list[DecisionRow]:
         return list(session.scalars(select(DecisionRow).filter_by(plan_id=plan_id).order_by(DecisionRow.id)))
 
 
+def roi_names(node: Node, plan_id: int) -> list[str]:
+    """The ROIs that may be chosen for an organ."""
+    with node.store.reading() as session:
+        plan = get_plan(session, plan_id)
+        return _roi_names(session, plan, Choices(), _own_headers(session, plan))
+
+
+def _own_headers(session: Session, plan: PlanRow) -> list[Header]:
+    return [each for each in headers_for_grouping(session, plan.patient_id) if each.patient.id == plan.patient_id]
+
+
 def _finished_revision(session: Session, plan: PlanRow) -> RevisionRow | None:
     """The latest revision, if the plan's state comes from it and not from grouping."""
     revision = revisions.latest(session, plan)
@@ -89,7 +99,9 @@ def _finished_revision(session: Session, plan: PlanRow) -> RevisionRow | None:
 
 
 def _record(session: Session, plan: PlanRow, lines: Sequence[str], who: str) -> None:
-    session.add_all(DecisionRow(plan_id=plan.id, text=line, made_by=who, made_at=time.time()) for line in lines)
+    for line in lines:
+        session.add(DecisionRow(plan_id=plan.id, text=line, made_by=who, made_at=time.time()))
+        audit.add(session, who, "change", f"Decided: {line}", plan_id=plan.id)
 
 
 def _parsed(changes: Mapping[str, Any]) -> Choices:
