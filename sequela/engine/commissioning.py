@@ -19,6 +19,8 @@ from sequela.engine.assessment import Assessment, Prediction, StructureDose
 from sequela.engine.choices import Choices
 from sequela.engine.dicom.folders import scan
 from sequela.engine.dicom.grouping import group
+from sequela.engine.models.check_values import CHECK_VALUES, NO_RISK_FACTORS
+from sequela.engine.models.registry import published_models
 from sequela.engine.phantoms import write
 from sequela.engine.phantoms.analytic import Answer
 from sequela.engine.phantoms.forms import TOPICS, Expected, Form
@@ -29,6 +31,7 @@ MEAN_DOSE_TOLERANCE = 0.005
 D95_TOLERANCE = 0.01
 V20_TOLERANCE_PCT = 0.5
 RISK_TOLERANCE_PCT = 0.5
+CHECK_VALUE_TOLERANCE_PCT = 0.005  # they are given to four places
 
 MODELS_TOPIC = "Published models"
 WITHHELD = "withheld"
@@ -182,4 +185,16 @@ def _dependencies() -> list[str]:
 
 
 def model_trials() -> Iterator[Trial]:
-    yield from ()
+    for model in published_models():
+        given = model.definition
+        checks = [
+            _number(
+                f"{', '.join(f'{gy:g}' for gy in doses_gy)} Gy{label}",
+                100 * risk,
+                100 * given.probability(doses_gy, given.effect_range(NO_RISK_FACTORS | factors)[0]),
+                CHECK_VALUE_TOLERANCE_PCT,
+                "%",
+            )
+            for doses_gy, label, factors, risk in CHECK_VALUES[given.id]
+        ]
+        yield Trial(topic=MODELS_TOPIC, name=given.id, checks=tuple(checks))

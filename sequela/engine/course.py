@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sequela.engine.assessment import Question
+from sequela.engine.dicom.dose_terms import facts
 from sequela.engine.dicom.findings import Findings
 from sequela.engine.dicom.manifest import Manifest
 from sequela.engine.dose import Dose
@@ -31,6 +32,18 @@ class Course:
     treated_mm: Floats  # points that sample the treated targets, or else the high-dose region
     treated_shares: Floats
     centre_mm: Floats  # of the hottest target or region
+
+    def reaches(self, least_gy: float) -> bool:
+        return self.dose_gy >= least_gy * (1 - self._leeway)
+
+    def fractions_outside(self, least_gy: float, most_gy: float) -> list[float]:
+        low_gy, high_gy = least_gy * (1 - self._leeway), most_gy * (1 + self._leeway)
+        return [gy for gy in self.fraction_doses_gy if not low_gy <= gy <= high_gy]
+
+    @property
+    def _leeway(self) -> float:
+        """A measured dose runs a little over or under the prescription that it stands in for."""
+        return 0.001 if self.source == PRESCRIPTION and len(self.fraction_doses_gy) == 1 else 0.03
 
 
 def describe_course(manifest: Manifest, dvhs: Dvhs, targets: Mapping[str, Structure], findings: Findings) -> Course:
@@ -58,9 +71,8 @@ def describe_course(manifest: Manifest, dvhs: Dvhs, targets: Mapping[str, Struct
 
 def _prescription_gy(manifest: Manifest) -> float | None:
     """A sum of plans has none: theirs may be for different targets, or each for the whole course."""
-    if len(manifest.plans) != 1 or any(
-        len(term.header.dose.plan_uids) > 1 for term in manifest.doses if term.header.dose
-    ):
+    named = {uid for term in manifest.doses for uid in facts(term.header).plan_uids}
+    if len(manifest.plans) != 1 or len(named) > 1:
         return None
     return manifest.plans[0].plan.prescription_gy if manifest.plans[0].plan else None
 
@@ -76,9 +88,7 @@ def _compare(prescription_gy: float, found_gy: float, source: str, manifest: Man
     elif 1 / _HOLD_FACTOR <= ratio <= _HOLD_FACTOR:
         findings.caution("prescription_differs", f"{message} Check that the dose is the whole of this plan.")
     else:
-        advice = (
-            "The file may hold one fraction or one beam. Export the whole plan's dose, or confirm that it is right."
-        )
+        advice = "The file may hold one fraction or one beam. Export the whole plan's dose, or confirm this one."
         raise Hold("prescription_differs", f"{message} {advice}", Question(choice="dose_confirmed"))
 
 

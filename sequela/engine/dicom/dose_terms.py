@@ -233,7 +233,8 @@ def _in_gray(term: DoseTerm, choices: Choices) -> DoseTerm:
         raise NotReady(
             "held",
             "dose_relative",
-            "The RTDOSE is in relative units, not Gy. Export it in Gy, or give the dose scale: the Gy that a value of 1 stands for.",
+            "The RTDOSE is in relative units, not Gy. Export it in Gy, or give the dose scale: "
+            "the Gy that a value of 1 stands for.",
             Question(choice="dose_scale_gy"),
         )
     return term.model_copy(update={"multiplier": term.multiplier * choices.dose_scale_gy})

@@ -39,7 +39,7 @@ class Anatomy:
         self._check_chosen_rois_exist()
         self.naming = name_rois(list(drawing.rois), choices.rois, aliases)
         self.remarks: list[Remark] = []
-        self.targets = {name: found for name in self.naming.targets if (found := self._drawn(GTV, name))}
+        self.targets = {name: target for name in self.naming.targets if (target := self._drawn(GTV, name))}
         landmarks = {name: found.structure for name in LANDMARKS if (found := self._organ(name))}
         self._around = anatomy.Surroundings(ct_hu, landmarks)
 

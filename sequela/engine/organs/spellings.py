@@ -1,4 +1,4 @@
-"""What clinics call each organ. Side words stay with their own language: Italian `s` must not make `Lungs` a left lung."""
+"""What clinics call each organ. Side words pair only with the organ words of their own language."""
 
 from dataclasses import dataclass
 

@@ -6,13 +6,15 @@ from pydicom import Dataset
 
 from sequela.engine.choices import Choices
 from sequela.engine.phantoms import rt_objects
+from sequela.engine.phantoms.analytic import Ramp
 from sequela.engine.phantoms.block_chest import BEAMS, FRACTIONS, PRESCRIPTION_GY, TOTAL, BlockChest, answers
 from sequela.engine.phantoms.forms.form import Build, Expected, Form, Objects, edited, stopped, varied
 from sequela.engine.phantoms.rt_objects import Group
 from sequela.engine.phantoms.scan import Axes, item, reference, steps
 
 TWO_GROUPS = (Group(22, {1: 270, 2: 180, 3: 0}), Group(8, {4: 270, 5: 180, 6: 0}))
-UNLIKE_GROUPS = ((TOTAL * 0.6, 22), (TOTAL * 0.4, 8))
+UNLIKE_GROUPS = ((TOTAL * 0.68, 22), (TOTAL * 0.32, 8))
+HEAVY_BOOST = ((TOTAL * 0.56, 22), (TOTAL * 0.44, 8))  # 2 Gy a fraction on average, but 3.3 Gy in the boost
 UNKNOWN_FRACTIONS = (Group(None, {1: 270, 2: 180, 3: 0}),)
 
 
@@ -38,9 +40,12 @@ def _split(summation: str, groups: tuple[Group, ...] = (), less: int = 0, plan: 
     return build
 
 
-def _unlike_groups(chest: BlockChest) -> Objects:
-    chest = replace(chest, groups=TWO_GROUPS)
-    return chest.with_doses(*(chest.dose_of(dose, "FRACTION", n) for n, (dose, _) in enumerate(UNLIKE_GROUPS, 1)))
+def _unlike_groups(deliveries: tuple[tuple[Ramp, int], ...]) -> Build:
+    def build(chest: BlockChest) -> Objects:
+        chest = replace(chest, groups=TWO_GROUPS)
+        return chest.with_doses(*(chest.dose_of(dose, "FRACTION", n) for n, (dose, _) in enumerate(deliveries, 1)))
+
+    return build
 
 
 def _first_two_beams(chest: BlockChest) -> Dataset:
@@ -110,7 +115,16 @@ FORMS = (
         _split("FRACTION", TWO_GROUPS, less=1),
         stopped("waiting", "fraction_group_dose_missing"),
     ),
-    Form("Groups with different fraction sizes", _unlike_groups, Expected(organs=answers(deliveries=UNLIKE_GROUPS))),
+    Form(
+        "Groups with different fraction sizes",
+        _unlike_groups(UNLIKE_GROUPS),
+        Expected(organs=answers(deliveries=UNLIKE_GROUPS)),
+    ),
+    Form(
+        "One group's fractions too large for the models",
+        _unlike_groups(HEAVY_BOOST),
+        Expected(organs=answers(deliveries=HEAVY_BOOST), risks="none"),
+    ),
     Form("Beam doses", _split("BEAM")),
     Form("Beam doses of two groups", _split("BEAM", TWO_GROUPS)),
     Form("Two beams in one file", lambda chest: chest.with_doses(_first_two_beams(chest), split(chest, "BEAM")[2])),
