@@ -10,28 +10,29 @@ plane's edge it sees background.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
 from sequela.engine.errors import InputError
-from sequela.engine.features.columns import WHOLE_LUNG
+from sequela.engine.features.columns import WHOLE_LUNG, Column
 from sequela.engine.features.radiomics import INTENSITY, BinWidth, Features, Region, Settings, intensity_features
 from sequela.engine.features.radiomics.kernel import Array, Integers, Mask, kernel
 
 THRESHOLDS = 256
 MAX_WINDOW = 51
-_ABSENT = -1
 _SIDES = 0b10101010  # A pixel's neighbours are bits, clockwise from a corner.
 
 
-def _arc_members(present: int) -> int:
-    """One neighbour from each unbroken arc of those present. Two sides touch across an empty corner."""
-    before = [(present >> (k - 1) % 8 | (k & 1) * present >> (k - 2) % 8) & 1 for k in range(8)]
-    starts = sum(1 << k for k in range(8) if present >> k & 1 and not before[k])
-    return starts or present & 0b10
+def _contacts(present: int) -> int:
+    """One neighbour from each unbroken arc of those present, as four bits each: 8 plus its number."""
+    has = [present >> k & 1 for k in range(8)]
+    # Two sides touch across an empty corner.
+    firsts = [k for k in range(8) if has[k] and not has[k - 1] and not (k % 2 and has[k - 2])]
+    return sum((8 + k) << 4 * place for place, k in enumerate(firsts or ([1] if present else [])))
 
 
-_ARC_MEMBERS = np.array([_arc_members(present) for present in range(256)])
+_CONTACTS = np.array([_contacts(present) for present in range(256)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,16 +52,25 @@ def betti_features(
     """
     maps = betti_maps(planes, masks, window, stride)
     region = Region(maps.inside, (pixel_mm, pixel_mm * stride, pixel_mm * stride), Settings(plane_axis=0))
-    names = [f"{family}:{name}" for family in INTENSITY for name in INTENSITY[family]]
     result = Features()
-    for order, by_threshold in enumerate(maps.counts):
-        for threshold, counts in enumerate(by_threshold):
-            if not threshold or not np.array_equal(counts, by_threshold[threshold - 1]):
-                found = intensity_features(counts, region, [BinWidth(1)])
-            prefix = f"betti:{WHOLE_LUNG}:b{order}-{threshold:03}:"
-            result.values.update(zip([prefix + name for name in names], found.values.values(), strict=True))
-            result.reasons.update({prefix + key.replace("_", ":"): why for key, why in found.reasons.items()})
+    measured: dict[bytes, Features] = {}  # Many maps are alike, such as those of every threshold below air.
+    for counts, names in zip(maps.counts.reshape(2 * THRESHOLDS, region.size), map_columns(), strict=True):
+        if (content := counts.tobytes()) not in measured:
+            measured[content] = intensity_features(counts, region, [BinWidth(1)])
+        found = measured[content]
+        result.values.update(zip(names, found.values.values(), strict=True))
+        if found.reasons:
+            renamed = dict(zip(found.values, names, strict=True))
+            result.reasons.update({renamed[name]: reason for name, reason in found.reasons.items()})
     return result
+
+
+@cache
+def map_columns() -> list[list[str]]:
+    """The column names of each map: b0 at every threshold, then b1."""
+    images = [f"b{order}-{threshold:03}" for order in (0, 1) for threshold in range(THRESHOLDS)]
+    features = [(family, name) for family, names in INTENSITY.items() for name in names]
+    return [[str(Column("betti", WHOLE_LUNG, image, *feature)) for feature in features] for image in images]
 
 
 def betti_maps(planes: Sequence[Array], masks: Sequence[Mask], window: int, stride: int) -> BettiMaps:
@@ -77,53 +87,65 @@ def betti_maps(planes: Sequence[Array], masks: Sequence[Mask], window: int, stri
         corner = np.array([mask.any(axis=1).argmax(), mask.any(axis=0).argmax()])
         found = np.argwhere(mask[corner[0] :: stride, corner[1] :: stride])
         cells.append(np.column_stack([np.full(len(found), number), found]))
-        counts.append(np.empty((len(found), 2, THRESHOLDS), np.uint16))
-        padded = np.pad(plane.astype(np.int16, order="C"), window // 2, constant_values=_ABSENT)
+        counts.append(np.empty((2, THRESHOLDS, len(found)), np.uint16))
+        padded = np.pad(plane.astype(np.uint16, order="C") + 1, window // 2)  # The 0 outside is below every threshold.
         _count_windows(padded, np.ascontiguousarray(found * stride + corner), window, counts[-1])
     every_cell = np.concatenate(cells)
     inside = np.zeros(every_cell.max(axis=0, initial=0) + 1, bool)
     inside[tuple(every_cell.T)] = True
-    return BettiMaps(inside, np.ascontiguousarray(np.concatenate(counts).transpose(1, 2, 0)))
+    return BettiMaps(inside, np.concatenate(counts, axis=2))
 
 
 @kernel
 def _count_windows(padded: Array, corners: Integers, window: int, counts: Array) -> None:
-    """Lower the threshold, adding each pixel once: a union-find keeps the pieces, and holes are pieces − Euler."""
+    """Add each window's pixels from the brightest down. A union-find keeps the pieces, and holes are pieces − Euler."""
     side = window + 2  # An empty border spares the neighbours an edge check.
     around = np.array([-side - 1, -side, -side + 1, 1, side + 1, side, side - 1, -1])
-    parents, following = np.empty(side * side, np.int64), np.empty(side * side, np.int64)
-    first_with_value = np.empty(THRESHOLDS, np.int64)
+    parents, order = np.empty(side * side, np.uint32), np.empty(side * side, np.uint32)
+    ends = np.empty(THRESHOLDS + 1, np.uint32)
+    history = np.zeros((window * window + 1, 2), np.uint16)  # b0 and b1 after each number of pixels
     for n in range(len(corners)):
-        parents[:] = _ABSENT
-        first_with_value[:] = _ABSENT
-        for row in range(window):
-            for column in range(window):
-                value, pixel = padded[corners[n, 0] + row, corners[n, 1] + column], (row + 1) * side + column + 1
-                if value != _ABSENT:
-                    following[pixel], first_with_value[value] = first_with_value[value], pixel
+        _sort_window(padded, corners[n, 0], corners[n, 1], window, order, ends)
+        parents[:] = 0
         pieces = euler = 0
-        for threshold in range(THRESHOLDS - 1, -1, -1):
-            pixel = first_with_value[threshold]
-            while pixel != _ABSENT:
-                parents[pixel] = pixel
-                pieces += 1
-                euler += 1
-                present = 0
-                for k in range(8):
-                    present |= (parents[pixel + around[k]] != _ABSENT) << k
-                # Each unbroken arc of neighbours is one contact, which either joins two pieces or closes a hole.
-                arcs = _ARC_MEMBERS[present]
-                root = pixel
-                for k in range(8):
-                    if arcs >> k & 1:
-                        euler -= 1
-                        other = pixel + around[k]
-                        while parents[other] != other:
-                            parents[other] = parents[parents[other]]
-                            other = parents[other]
-                        pieces -= other != root
-                        parents[root] = other
-                        root = other
-                euler += present & _SIDES == _SIDES  # A closed ring of neighbours was a hole, which is now filled.
-                pixel = following[pixel]
-            counts[n, 0, threshold], counts[n, 1, threshold] = pieces, pieces - euler
+        for added in range(ends[1]):
+            root = pixel = order[added]
+            parents[pixel] = pixel
+            present = 0
+            for k in range(8):
+                present |= (parents[np.uint32(pixel + around[k])] != 0) << k
+            pieces += 1
+            euler += 1 + (present & _SIDES == _SIDES)  # A closed ring of neighbours was a hole, which is now filled.
+            # Each contact either joins two pieces or closes a hole.
+            contacts = _CONTACTS[present]
+            while contacts:
+                other = np.uint32(pixel + around[contacts & 7])
+                while parents[other] != other:
+                    parents[other] = parents[parents[other]]
+                    other = parents[other]
+                euler -= 1
+                pieces -= other != root
+                parents[root] = other
+                root = other
+                contacts >>= 4
+            history[added + 1, 0], history[added + 1, 1] = pieces, pieces - euler
+        for threshold in range(THRESHOLDS):
+            counts[0, threshold, n] = history[ends[threshold + 1], 0]
+            counts[1, threshold, n] = history[ends[threshold + 1], 1]
+
+
+@kernel
+def _sort_window(padded: Array, top: int, left: int, window: int, order: Array, ends: Array) -> None:
+    """A counting sort, brightest first. `ends[value]` is then the number of pixels with at least that value."""
+    ends[:] = 0
+    for row in range(window):
+        for column in range(window):
+            ends[padded[np.uint32(top + row), np.uint32(left + column)]] += 1
+    brighter = 0
+    for value in range(THRESHOLDS, -1, -1):
+        ends[value], brighter = brighter, brighter + ends[value]
+    for row in range(window):
+        for column in range(window):
+            value = padded[np.uint32(top + row), np.uint32(left + column)]
+            order[ends[value]] = (row + 1) * (window + 2) + column + 1
+            ends[value] += 1

@@ -81,7 +81,7 @@ class GreyLevels:
     @classmethod
     def of(cls, values: Array, region: Region, lower_edges: Floats) -> "GreyLevels":
         levels = np.empty(region.size + LANES, np.uint16)
-        _digitise(np.asarray(values, float), np.append(lower_edges, np.inf), levels)
+        _digitise(np.asarray(values, float), np.concatenate([lower_edges, [np.inf]]), levels)
         canvas = np.zeros(region.canvas_size, np.uint16)
         _paint(levels, region.chunks, canvas)
         return cls(region, canvas, len(lower_edges))

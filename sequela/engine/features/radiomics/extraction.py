@@ -4,6 +4,8 @@ import math
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import lru_cache
+from itertools import repeat
 
 import numpy as np
 
@@ -47,12 +49,12 @@ class Features:
     reasons: dict[str, str] = field(default_factory=dict)
 
     def add(self, prefix: str, names: Sequence[str], suffix: str, found: Mapping[str, float], reason: str) -> None:
-        for name in names:
-            key, value = f"{prefix}{name}{suffix}", found.get(name, math.nan)
-            if math.isfinite(value):
-                self.values[key] = value
-            else:
-                self.values[key], self.reasons[key] = math.nan, reason
+        keys, values = _keys(prefix, tuple(names), suffix), [*map(found.get, names, repeat(math.nan))]
+        self.values.update(zip(keys, values, strict=True))
+        if not math.isfinite(sum(values)):
+            for key, value in zip(keys, values, strict=True):
+                if not math.isfinite(value):
+                    self.values[key], self.reasons[key] = math.nan, reason
 
     def update(self, other: "Features") -> None:
         self.values.update(other.values)
@@ -150,6 +152,11 @@ def warm_up() -> None:
     filters: list[Filter] = [LaplacianOfGaussian(0.2), wavelet_bands()[0]]
     for dtype in (np.int16, np.float32):
         extract(image.astype(dtype), {"cube": mask}, (1.0, 1.0, 1.0), filters=filters)
+
+
+@lru_cache(maxsize=1024)
+def _keys(prefix: str, names: tuple[str, ...], suffix: str) -> tuple[str, ...]:
+    return tuple(f"{prefix}{name}{suffix}" for name in names)
 
 
 def _box_around(boxes: list[Box]) -> Box:

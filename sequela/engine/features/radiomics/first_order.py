@@ -42,7 +42,7 @@ def features(values: Array, region: Region, lower_edges: Floats) -> dict[str, fl
     mean, deviation, variance, third, fourth = _moments(ordered)
     robust = ordered[ordered.searchsorted(p10, "left") : ordered.searchsorted(p90, "right")]
     mean_square = variance + (mean + region.settings.intensity_shift) ** 2
-    below = np.append(ordered.searchsorted(lower_edges), count)
+    below = np.concatenate([ordered.searchsorted(lower_edges), [count]])
     shares = (below[1:] - below[:-1]) / count
     return {
         "10Percentile": p10,

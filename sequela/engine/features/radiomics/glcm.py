@@ -11,6 +11,7 @@ import numpy as np
 
 from sequela.engine.features.radiomics.distributions import describe, entropy_bits, n_log_n
 from sequela.engine.features.radiomics.kernel import Array, Floats, kernel
+from sequela.engine.features.radiomics.mcc import maximal_correlations
 
 
 class _Features(NamedTuple):
@@ -52,24 +53,8 @@ def direction_features(matrices: Array, symmetric: bool, with_mcc: bool) -> Floa
     _fill_rows(matrices, symmetric, np.empty((4, 2 * matrices.shape[1] + 1)), rows)
     filled = ~np.isnan(rows[:, 0])
     if with_mcc:
-        rows[:, -1] = _maximal_correlations(matrices, symmetric)
+        rows[:, -1] = maximal_correlations(matrices, symmetric)
     return rows[filled]
-
-
-def _maximal_correlations(matrices: Array, symmetric: bool) -> Floats:
-    """The second singular value of p(i, j) / √(p(i)·p(j)), which is the root of the second eigenvalue of Q."""
-    if symmetric:
-        matrices = matrices + matrices.transpose(0, 2, 1)
-    merged = matrices.sum(axis=0)
-    scaled = matrices[:, merged.any(axis=1)][:, :, merged.any(axis=0)].astype(float)
-    if min(scaled.shape[1:]) < 2:
-        return np.zeros(len(matrices))
-    rows, columns = (scaled.sum(axis=axis, keepdims=True) for axis in (2, 1))
-    scaled /= np.sqrt(np.where(rows, rows, 1))
-    scaled /= np.sqrt(np.where(columns, columns, 1))
-    if symmetric:
-        return np.sort(np.abs(np.linalg.eigvalsh(scaled)))[:, -2]
-    return np.linalg.svd(scaled, compute_uv=False)[:, 1]
 
 
 @kernel

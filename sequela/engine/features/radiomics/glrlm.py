@@ -29,10 +29,7 @@ NAMES = {
 
 def features(matrices: Floats) -> dict[str, float]:
     """The mean features of matrices [direction, level − 1, length − 1]. Empty ones are left out."""
-    filled = matrices.any(axis=(1, 2))
-    if not filled.any():
-        return {}
-    found = size_features(matrices if filled.all() else matrices[filled])
+    found = size_features(matrices)
     return {name: getattr(found, formula) for name, formula in NAMES.items()}
 
 

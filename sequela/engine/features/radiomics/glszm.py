@@ -50,9 +50,9 @@ def features(zones: Zones) -> dict[str, float]:
 def scan_zones(levels: GreyLevels) -> Zones:
     region = levels.region
     plane_axis = region.settings.plane_axis
-    steps = np.append(region.steps(directions(plane_axis)), 0)
+    steps = np.concatenate([region.steps(directions(plane_axis)), [0]])
     # A power of two, so that a place on the canvas finds its slot with one AND.
-    ring = np.empty(1 << int(steps.max()).bit_length(), np.uint32)
+    ring = np.empty(1 << int(steps[-2]).bit_length(), np.uint32)
     parents, sizes, zone_levels = np.empty((3, region.size + 1), np.uint32)
     batch = np.empty(4 * _BATCH, np.uint32)
     links = _links(plane_axis)

@@ -35,16 +35,20 @@ _COUNT = len(SizeFeatures._fields)
 
 
 def size_features(matrices: Floats, sizes: Floats | None = None) -> SizeFeatures:
-    """The mean features of matrices [direction, i − 1, column]. The columns' sizes are 1, 2, 3... unless given."""
+    """The mean features of the matrices [direction, i − 1, column] that are not empty, or NaN if all are.
+
+    The columns' sizes are 1, 2, 3... unless given.
+    """
     if sizes is None:
         sizes = np.arange(1.0, matrices.shape[2] + 1)
-    totals = np.zeros(_COUNT)
-    _add_features(matrices, sizes, np.empty(matrices.shape[1]), np.empty(len(sizes)), totals)
-    return SizeFeatures(*(totals / len(matrices)).tolist())
+    means = np.zeros(_COUNT)
+    _average(matrices, sizes, np.empty(matrices.shape[1]), np.empty(len(sizes)), means)
+    return SizeFeatures._make(means.tolist())
 
 
 @kernel
-def _add_features(matrices: Floats, sizes: Floats, by_level: Floats, by_size: Floats, totals: Floats) -> None:
+def _average(matrices: Floats, sizes: Floats, by_level: Floats, by_size: Floats, means: Floats) -> None:
+    filled = 0
     for direction in range(len(matrices)):
         by_size[:] = 0
         things = low = high = small_low = small_high = large_low = large_high = information = level_squares = 0.0
@@ -68,6 +72,8 @@ def _add_features(matrices: Floats, sizes: Floats, by_level: Floats, by_size: Fl
             small_high += small_in_row * level_squared
             large_low += large_in_row / level_squared
             large_high += large_in_row * level_squared
+        if not things:
+            continue
 
         voxels = small = large = size_squares = size_spread = 0.0
         for column in range(len(sizes)):
@@ -98,5 +104,8 @@ def _add_features(matrices: Floats, sizes: Floats, by_level: Floats, by_size: Fl
             size_variance=size_spread / things,
             entropy=entropy_bits(things, information),
         )
+        filled += 1
         for n in range(_COUNT):
-            totals[n] += features[n]
+            means[n] += features[n]
+    for n in range(_COUNT):
+        means[n] /= filled

@@ -1,7 +1,6 @@
 """The five texture families of one region under one binning."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property
 
 import numpy as np
 
@@ -22,7 +21,10 @@ class Texture:
         self._levels = GreyLevels.of(values, region, lower_edges)
         self._region = region
         self._settings = region.settings
+        # Not cached properties: on Python 3.11 those share one lock between all instances, which stalls threads.
         self._kept_pairs: dict[tuple[int, ...], Pairs] = {}
+        self._zones: glszm.Zones | None = None
+        self._neighbours: Neighbours | None = None
 
     def features(self, wanted: Mapping[str, Sequence[str]]) -> dict[str, dict[str, float]]:
         """Each wanted family's features. A family that needs neighbours is empty if the region has none."""
@@ -30,7 +32,7 @@ class Texture:
         if "glcm" in wanted:
             found["glcm"] = self._glcm_features("MCC" in wanted["glcm"])
         if "glrlm" in wanted:
-            found["glrlm"] = glrlm.features(self.merged_runs()[None] if self._settings.weighting else self._runs)
+            found["glrlm"] = glrlm.features(self.merged_runs()[None] if self._settings.weighting else self._runs())
         if "glszm" in wanted:
             found["glszm"] = glszm.features(self.zones)
         if "gldm" in wanted:
@@ -51,18 +53,19 @@ class Texture:
     def merged_runs(self) -> Floats:
         """The sum over directions, [level − 1, length − 1], up to the longest run."""
         if self._is_weighted:
-            return np.tensordot(self._lengths_mm(directions(self._settings.plane_axis)), self._runs, axes=1)
-        return self._runs.sum(axis=0)
+            return np.tensordot(self._lengths_mm(directions(self._settings.plane_axis)), self._runs(), axes=1)
+        return self._runs().sum(axis=0)
 
-    @cached_property
+    @property
     def zones(self) -> glszm.Zones:
-        return glszm.scan_zones(self._levels)
+        self._zones = self._zones or glszm.scan_zones(self._levels)
+        return self._zones
 
-    @cached_property
+    @property
     def neighbours(self) -> Neighbours:
-        return scan_neighbours(self._levels)
+        self._neighbours = self._neighbours or scan_neighbours(self._levels)
+        return self._neighbours
 
-    @cached_property
     def _runs(self) -> Floats:
         return glrlm.stacked_runs([glrlm.usable_runs(pairs, self._region) for pairs in self._pairs((1,))])
 
