@@ -6,7 +6,10 @@ result = radiomics.extract("ct.nii.gz", "tumour.nii.gz", "params.yaml")
 result.values["original_glcm_Contrast"]
 """
 
+import gzip
+import math
 import os
+import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -74,7 +77,21 @@ def _read(source: FilePath | sitk.Image, role: str) -> sitk.Image:
     if not Path(source).is_file():
         raise InputError(f"The {role} {source} is not a file. Give the path of a NIfTI or NRRD file.")
     try:
-        return sitk.ReadImage(os.fspath(source))
+        image = sitk.ReadImage(os.fspath(source))
     except RuntimeError as error:
         cause = str(error).strip().splitlines()[-1].strip()
         raise InputError(f"Cannot read the {role} {source} as NIfTI or NRRD: {cause}") from error
+    if Path(source).name.lower().endswith((".nii", ".nii.gz")) and not _is_whole(Path(source), image):
+        raise InputError(f"Cannot read the {role} {source}: the file is cut short or damaged. Copy or export it again.")
+    return image
+
+
+def _is_whole(nifti: Path, image: sitk.Image) -> bool:
+    """SimpleITK reads a NIfTI file that ends early without complaint, and makes up the missing voxels."""
+    sizes = [int(image.GetMetaData(f"dim[{axis + 1}]")) for axis in range(int(image.GetMetaData("dim[0]")))]
+    expected = float(image.GetMetaData("vox_offset")) + math.prod(sizes) * int(image.GetMetaData("bitpix")) / 8
+    try:
+        with gzip.open(nifti) if nifti.suffix.lower() == ".gz" else nifti.open("rb") as file:
+            return file.seek(0, os.SEEK_END) >= expected
+    except (EOFError, OSError, zlib.error):
+        return False
