@@ -35,12 +35,15 @@ def pyradiomics(image, mask, parameters):
 def assert_equal(ours, theirs, leave_out=()):
     """The same names, the same features missing, and the same values."""
     assert ours.keys() == theirs.keys()
-    differing = {
+    assert not differences(ours, theirs, leave_out)
+
+
+def differences(ours, theirs, leave_out=()):
+    return {
         name: (value, theirs[name])
         for name, value in ours.items()
         if not name.endswith(leave_out) and not _close(name, value, theirs[name])
     }
-    assert not differing
 
 
 def _close(name, ours, theirs):
