@@ -1,0 +1,1 @@
+"""Surrogates of lung ventilation from CT, and the dose weighted by them."""
