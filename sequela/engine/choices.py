@@ -1,7 +1,12 @@
 """What a person decided about one plan, where its files leave a question open."""
 
-from pydantic import Field
+from collections.abc import Mapping
+from typing import Any
 
+from pydantic import Field, ValidationError
+
+from sequela.engine.errors import InputError
+from sequela.engine.organs.names import organ_name
 from sequela.engine.record import Record
 
 NO_PLAN = "none"
@@ -19,6 +24,12 @@ class Choices(Record):
     rois: dict[str, tuple[str, ...]] = Field(default_factory=dict)  # TG-263 name -> ROI names; none: not drawn
     pneumonectomy: bool = False
 
+    @property
+    def uids(self) -> tuple[str, ...]:
+        """The objects and series that were picked."""
+        picked = self.plan_uid, *self.dose_uids, self.structure_set_uid, self.ct_series_uid
+        return tuple(uid for uid in picked if uid and uid != NO_PLAN)
+
     def described(self) -> tuple[str, ...]:
         """One line for each decision, as the report shows it."""
         lines = [
@@ -34,3 +45,13 @@ class Choices(Record):
             *((True, f"{organ} is {' + '.join(rois) or 'not drawn'}") for organ, rois in self.rois.items()),
         ]
         return tuple(line for chosen, line in lines if chosen)
+
+
+def checked_choices(typed: Mapping[str, Any]) -> Choices:
+    """From what a person typed, with each organ under its TG-263 name."""
+    rois = {organ_name(organ): names for organ, names in typed.get("rois", {}).items()}
+    try:
+        return Choices.model_validate({**typed, "rois": rois})
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise InputError(f"{fault['loc'][0]} cannot be {fault['input']!r}: {fault['msg'].lower()}.") from None

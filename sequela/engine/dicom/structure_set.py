@@ -36,7 +36,7 @@ class Roi:
 @dataclass(frozen=True, eq=False)
 class DrawnRoi:
     structure: Structure
-    overlap_z_mm: float | None  # a plane on which two contours partly overlap
+    caution: str | None  # two of its contours partly overlap
 
 
 def read_rois(dataset: Dataset) -> list[Roi]:
@@ -96,7 +96,13 @@ class StructureSet:
             raise UnusableRoi(f"The contours of '{roi.name}' enclose no volume. Check them in the planning system.")
         is_xor = all(text(contour, "ContourGeometricType") == "CLOSEDPLANAR_XOR" for contour in roi.contours)
         overlap = None if is_xor else next(filter(_partly_overlap, slabs), None)
-        return DrawnRoi(structure, (overlap.z_low_mm + overlap.z_high_mm) / 2 if overlap else None)
+        if overlap is None:
+            return DrawnRoi(structure, None)
+        return DrawnRoi(
+            structure,
+            f"Two contours of '{roi.name}' partly overlap at z = {(overlap.z_low_mm + overlap.z_high_mm) / 2:.1f} mm, "
+            "and the overlap was counted as outside. Merge them in the planning system.",
+        )
 
 
 def _first_z_mm(contour: Dataset) -> float | None:

@@ -80,5 +80,10 @@ def parse_metric(name: str) -> Metric:
     raise InputError(f"'{name}' is not a DVH metric. Use {NAMES}; gEUD needs its exponent, as in gEUD(4).")
 
 
+def parse_metrics(names: str) -> list[Metric]:
+    """A list with commas or semicolons between its names."""
+    return [parse_metric(name.strip()) for name in re.split("[,;]", names.strip(",; "))]
+
+
 def measure(name: str, dvh: Dvh) -> Measured:
     return parse_metric(name).of(dvh)

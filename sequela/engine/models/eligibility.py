@@ -27,14 +27,10 @@ def unfit_for_models(case: "Case", clinical: Clinical) -> str | None:
 def outside_population(population: Population, case: "Case") -> str | None:
     """Names every cause, so that mending one does not just reveal the next."""
     site, course = case.plan.site, case.course
-    if site not in population.sites:
-        wanted = " or ".join(_WHERE[one] for one in population.sites)
-        found = (
-            f"this plan's is {_WHERE[site]}" if site else "the organs that were found do not place this plan's there"
-        )
-        causes = [f"The model is for a target {wanted}; {found}."]
-    else:
-        causes = []
+    wanted = f"The model is for a target {', or '.join(_WHERE[one] for one in population.sites)}"
+    if site is None:
+        return f"{wanted}, and the organs that were found do not place this plan's there."
+    causes = [] if site in population.sites else [f"{wanted}; this plan's is {_WHERE[site]}."]
     if not course.reaches(population.least_course_gy):
         causes.append(
             f"The plan gives {course.dose_gy:.3g} Gy, and the model is for whole courses of at least "

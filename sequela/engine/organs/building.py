@@ -75,12 +75,8 @@ class Anatomy:
         except UnusableRoi as error:
             self._remark(organ, Reason("roi_unusable", str(error)))
             return None
-        if drawn.overlap_z_mm is not None:
-            message = (
-                f"Two contours of '{roi}' partly overlap at z = {drawn.overlap_z_mm:.1f} mm, and the overlap was "
-                "counted as outside. Merge them in the planning system."
-            )
-            self._remark(organ, Reason("contours_overlap", message))
+        if drawn.caution:
+            self._remark(organ, Reason("contours_overlap", drawn.caution))
         return drawn.structure
 
     def _organ(self, name: str) -> Organ | None:

@@ -52,6 +52,16 @@ def organ_name(text: str) -> str:
     raise InputError(f"{text!r} is not an organ that Sequela uses. Choose from {', '.join((*ORGANS, GTV))}.")
 
 
+def checked_aliases(typed: Aliases) -> dict[str, list[str]]:
+    aliases: dict[str, list[str]] = {}
+    try:
+        for organ, rois in typed.items():
+            aliases.setdefault(organ_name(organ), []).extend(rois)
+    except InputError as error:
+        raise InputError(f"Under [aliases] in the settings: {error}") from None
+    return aliases
+
+
 def name_rois(names: Sequence[str], chosen: Mapping[str, Sequence[str]], aliases: Aliases) -> Naming:
     """A person's choice comes first, then the site's aliases, then TG-263, then the common spellings."""
     rois = {organ: tuple(picked) for organ, picked in chosen.items()}
