@@ -21,11 +21,23 @@ _METRICS = {"Dmean": "Mean dose"}
 
 
 def first_page(assessment: Assessment, identity: ReportIdentity) -> dict[str, Any]:
-    cards = _cards(assessment)
-    has_result = any(prediction.has_result for prediction in assessment.predictions)
+    words = in_words(assessment)
+    for card in words["cards"]:
+        on_curve = card.pop("on_curve")
+        card["curve"] = as_svg(risk_figure(on_curve, _CURVE_MM[min(len(words["cards"]), 3)])) if on_curve else None
     return {
         "created": wording.moment(identity.created_at),
         "revision": wording.revision(identity),
+        **words,
+        **_pictures(assessment),
+    }
+
+
+def in_words(assessment: Assessment) -> dict[str, Any]:
+    """All but the drawings, so that the console says what page one says."""
+    cards = _cards(assessment)
+    has_result = any(prediction.has_result for prediction in assessment.predictions)
+    return {
         "patient": _patient(assessment.patient),
         "plan": _plan(assessment.plan),
         "unconfirmed": wording.UNCONFIRMED if assessment.needs_confirmation else None,
@@ -35,7 +47,6 @@ def first_page(assessment: Assessment, identity: ReportIdentity) -> dict[str, An
         "guidance": [_guidance(row) for row in assessment.guidance],
         "organs": [_organ(name, organ) for name, organ in assessment.organs.items()],
         "dose_name": wording.dose_name(assessment.plan),
-        **_pictures(assessment),
     }
 
 
@@ -77,14 +88,13 @@ def _cards(assessment: Assessment) -> list[dict[str, Any]]:
         if prediction.leading:
             by_model.setdefault(prediction.model, []).append(prediction)
     shown = [group for group in by_model.values() if any(prediction.has_result for prediction in group)]
-    return [_card(assessment, group, _CURVE_MM[min(len(shown), 3)]) for group in shown]
+    return [_card(assessment, group) for group in shown]
 
 
-def _card(assessment: Assessment, group: Sequence[Prediction], curve_mm: tuple[float, float]) -> dict[str, Any]:
+def _card(assessment: Assessment, group: Sequence[Prediction]) -> dict[str, Any]:
     results = [prediction for prediction in group if prediction.has_result]
     first = results[0]
     card = wording.model_card(assessment, first.model)
-    on_curve = [prediction for prediction in results if prediction.dose_response]
     return {
         "endpoint": first.endpoint,
         "outcome": card.outcome if card else None,
@@ -95,7 +105,7 @@ def _card(assessment: Assessment, group: Sequence[Prediction], curve_mm: tuple[f
         "condition": first.condition,
         "results": [{"organ": prediction.organ, "number": wording.result(prediction)} for prediction in results],
         "remarks": _remarks(group),
-        "curve": as_svg(risk_figure(on_curve, curve_mm)) if on_curve else None,
+        "on_curve": [prediction for prediction in results if prediction.dose_response],
         "drivers": [driver.model_dump() for driver in first.drivers[:_MOST_DRIVERS]],
     }
 
@@ -139,7 +149,7 @@ def _organ(name: str, organ: StructureDose) -> list[str]:
 
 
 def _pictures(assessment: Assessment) -> dict[str, Any]:
-    structures = _drawn_targets(assessment) | assessment.organs
+    structures = drawn_targets(assessment) | assessment.organs
     colours = structure_colours(assessment.organs, [name for name in structures if name not in assessment.organs])
     curves = {name: structure.dvh for name, structure in structures.items() if structure.dvh}
     label = f"{wording.dose_name(assessment.plan)} (Gy)"
@@ -159,7 +169,7 @@ def _mean(structure: StructureDose) -> str:
     return "withheld" if structure.mean_gy is None else wording.decimal(structure.mean_gy, "Gy")
 
 
-def _drawn_targets(assessment: Assessment) -> dict[str, StructureDose]:
+def drawn_targets(assessment: Assessment) -> dict[str, StructureDose]:
     """A few are enough to place the dose: planning volumes first, then the hottest. Page two lists them all."""
     ranked = sorted(
         assessment.targets.items(), key=lambda item: (not item[0].upper().startswith("PTV"), -(item[1].mean_gy or 0))
