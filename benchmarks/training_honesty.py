@@ -58,6 +58,7 @@ def main(seeds):
         means = {figure: np.mean([run[figure] for run in runs]) for figure in runs[0]}
         found = means["planted"] if RECIPES[name].kind == "probability" else means["fresh AUC"]
         passed = at_chance(name, means["noise"]) and not at_chance(name, means["leaky"]) and found >= 0.75
+        passed &= abs(means["mean predicted"] - means["mean observed"]) <= 0.02
         failed |= not passed
         print(
             name, *(f"{figure} {mean:.3f}" for figure, mean in means.items()), "ok" if passed else "FAILED", sep=" | "

@@ -1,4 +1,4 @@
-"""`sequela train`: from features and outcomes to a validated model."""
+"""`sequela train` and `sequela recalibrate`: from features and outcomes to a validated model."""
 
 import os
 import sys
@@ -77,6 +77,36 @@ def train(
         write_training(folder, result)
         write_report(folder, result.validation)
     _summarise(result.validation, out)
+
+
+@app.command()
+def recalibrate(
+    model: Annotated[str, typer.Argument(help="A published model's id, such as lung-quantec-2010, or a model file.")],
+    out: Out,
+    outcome: Outcome,
+    features: Features = None,
+    outcomes: Outcomes = None,
+    id_column: Id = None,
+    grade: Grade = None,
+    follow_up: FollowUp = None,
+    min_follow_up: MinFollowUp = 6,
+    risk: Annotated[str | None, typer.Option(metavar="COLUMN", help="Its probabilities, if not in risk:MODEL.")] = None,
+    slope: Annotated[bool, typer.Option("--slope", help="Fit the slope as well as the intercept.")] = False,
+) -> None:
+    """Validate a published model on your outcomes, and fit its risks to your event rate."""
+    from sequela.engine.training import recalibration
+    from sequela.engine.training.folder import new_folder, write_recalibration
+    from sequela.engine.training.outcomes import OutcomeRule
+    from sequela.engine.training.site_definition import find_definition
+    from sequela.reports.validation import write_report
+
+    original, rule = find_definition(model), OutcomeRule(outcome, grade, follow_up, min_follow_up)
+    with new_folder(out) as folder:
+        cohort = _cohort(features, outcomes, id_column, rule, binary=True)
+        result, cohort = recalibration.recalibrate(cohort, original.id, column=risk, slope=slope)
+        write_recalibration(folder, original, result, cohort)
+        write_report(folder, result)
+    _summarise(result, out)
 
 
 def _cohort(

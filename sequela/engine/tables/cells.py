@@ -9,7 +9,7 @@ from datetime import date, datetime
 
 MISSING = frozenset({"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "-", "–", "—", "?", ".", "unknown"})
 YES = frozenset({"1", "yes", "y", "true", "t", "ja", "oui", "si", "sí", "sì", "wahr", "vrai", "positive"})
-NO = frozenset({"0", "no", "n", "false", "f", "nein", "nee", "non", "falsch", "faux", "negative", "none"})
+NO = frozenset({"0", "no", "n", "false", "f", "nein", "nee", "non", "falsch", "faux", "negative"})
 
 # 1,234 and 1.234 are a thousand in one country and about one in the next.
 TWO_READINGS = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")

@@ -79,7 +79,7 @@ def _read_workbook(path: Path, source: str, key: Sequence[str]) -> Table:
             _within(source, sum(part.file_size for part in archive.infolist()), MAX_WORKBOOK_BYTES, "bytes unpacked")
     with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as workbook:
         visible = [sheet.name for sheet in workbook.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
-        sheets = {name: _sheet_rows(source, workbook.get_sheet_by_name(name)) for name in visible}
+        sheets = {n: _sheet_rows(source, workbook.get_sheet_by_name(n, load_merged_cells=False)) for n in visible}
     tops = {name: top for name, rows in sheets.items() if (top := _header_row(rows, key)) is not None}
     if not tops:
         raise _no_header(source, key)
@@ -145,7 +145,7 @@ def _quoted_part(line: str, more: Iterator[str], separator: str, where: str) -> 
     if (last := line.rfind('"')) < 0:
         return [], line, 1
     cut = line.find(separator, last) if line.count('"') % 2 == 0 else -1
-    text = [line[:cut]] if cut >= 0 else chain([line.rstrip() + "\n"], more)
+    text = [line[:cut]] if cut >= 0 else chain([line if line.count('"') % 2 else line.rstrip() + "\n"], more)
     reader = csv.reader(text, delimiter=separator, skipinitialspace=True, strict=True)
     try:
         return next(reader), line[cut + 1 :] if cut >= 0 else None, reader.line_num

@@ -116,7 +116,7 @@ def join(features: FeatureTable, outcomes: Outcomes) -> Cohort:
     confusable = _confusable_ids(features.source, set(plans), outcomes.source, set(answers))
     pairs = []
     for patient in sorted(plans.keys() | answers.keys()):
-        plan = _plan_to_use(features.rows, plans.get(patient, []))
+        plan = plan_to_use(features.rows, plans.get(patient, []))
         answer = _outcome_to_use(outcomes, answers.get(patient, []))
         if patient in confusable:
             left_out.append(LeftOut(patient, "another id differs only in leading zeros, letter case or spacing"))
@@ -133,7 +133,8 @@ def join(features: FeatureTable, outcomes: Outcomes) -> Cohort:
     names, x = _with_extras(features, plan_rows, extras)
     rows = tuple(features.rows[row] for row in plan_rows)
     y = outcomes.values[answer_rows]
-    cohort = Cohort(rows, names, x, y, outcomes.binary, outcomes.endpoint, tuple(left_out), outcomes.cautions)
+    cautions = features.cautions + outcomes.cautions
+    cohort = Cohort(rows, names, x, y, outcomes.binary, outcomes.endpoint, tuple(left_out), cautions)
     real = np.array([not row.course.phantom for row in rows])
     return cohort.having(real, "phantom among real patients") if real.any() else cohort
 
@@ -145,11 +146,16 @@ def _rows_by_id(ids: Iterable[str]) -> dict[str, list[int]]:
     return dict(rows)
 
 
+def loose_id(patient: str) -> str:
+    """The same for ids that differ only as a spreadsheet or a typist would alter them."""
+    return re.sub(r"(?<!\d)0+(?=\d)|[.,]0$", "", folded(patient))
+
+
 def _confusable_ids(features_source: str, planned: set[str], outcomes_source: str, answered: set[str]) -> set[str]:
     """Ids that a spreadsheet may have altered. 007 and 7 can be two people, so they are never matched."""
     alike = defaultdict(set)
     for patient in planned | answered:
-        alike[re.sub(r"(?<!\d)0+(?=\d)|[.,]0$", "", folded(patient))].add(patient)
+        alike[loose_id(patient)].add(patient)
     doubtful = [ids for _, ids in sorted(alike.items()) if len(ids) > 1 and not ids <= planned & answered]
     if altered := [ids for ids in doubtful if ids - answered and ids - planned]:
         raise InputError(
@@ -160,7 +166,7 @@ def _confusable_ids(features_source: str, planned: set[str], outcomes_source: st
     return set().union(*doubtful)
 
 
-def _plan_to_use(rows: Sequence[PlanRow], own: list[int]) -> int | str:
+def plan_to_use(rows: Sequence[PlanRow], own: list[int]) -> int | str:
     """The latest revision of the treated plan, or of the only plan; otherwise why there is none."""
     if not own:
         return "outcome without features"

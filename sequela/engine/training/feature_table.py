@@ -9,7 +9,9 @@ from sequela.engine.features import columns as scheme
 from sequela.engine.models.population import Course
 from sequela.engine.models.scoring import Floats
 from sequela.engine.tables import Table
-from sequela.engine.training.outcomes import extra_headers
+from sequela.engine.training.outcomes import amounts, extra_headers
+
+_NOT_FEATURES = ("diagnostics_", "Unnamed: ")  # PyRadiomics' notes on a run, and pandas' row numbers
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,7 @@ class FeatureTable:
     rows: tuple[PlanRow, ...]
     names: tuple[str, ...]
     values: Floats
+    cautions: tuple[str, ...] = ()
 
 
 def read_features(table: Table, ignored: Collection[str] = ()) -> FeatureTable:
@@ -39,9 +42,19 @@ def read_features(table: Table, ignored: Collection[str] = ()) -> FeatureTable:
     found = {name: header for name in scheme.BOOKKEEPING[1:] if (header := table.find(name))}
     settings = [name for name in table.columns if name.startswith(scheme.SETTINGS_PREFIX)]
     others = {table.key, *found.values(), *settings, *map(table.find, ignored)}
-    names, values = table.matrix([name for name in table.columns if name not in others])
-    extras = {header: name for name, header in extra_headers(table).items()}
-    return FeatureTable(table.source, _rows(table, found, settings), tuple(extras.get(n, n) for n in names), values)
+    offered = [name for name in table.columns if name not in others and not name.startswith(_NOT_FEATURES)]
+    names, values = table.matrix(offered)
+    extras = {header: name for name, header in extra_headers(table).items() if header in names}
+    for header in extras:
+        amounts(table, header)
+    cautions = _unused(sorted(set(offered) - set(names))) if not any(map(scheme.parse, names)) else ()
+    rows = _rows(table, found, settings)
+    return FeatureTable(table.source, rows, tuple(extras.get(name, name) for name in names), values, cautions)
+
+
+def _unused(worded: list[str]) -> tuple[str, ...]:
+    listed = ", ".join(worded[:6]) + (f" and {len(worded) - 6} more" if len(worded) > 6 else "")
+    return (f"Columns of words were not used as features: {listed}. To use one, code it in numbers.",) if worded else ()
 
 
 def _rows(table: Table, found: dict[str, str], settings_columns: list[str]) -> tuple[PlanRow, ...]:

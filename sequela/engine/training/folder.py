@@ -1,5 +1,6 @@
 """The folder that a training leaves. It appears whole or not at all, and is never overwritten."""
 
+import json
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -7,15 +8,18 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from sequela.engine.errors import InputError
+from sequela.engine.models.definition import Definition
 from sequela.engine.models.trained import MODEL_FILE
 from sequela.engine.tables import write_table
 from sequela.engine.training.cohort import Cohort
 from sequela.engine.training.results import Recalibration, Validation
+from sequela.engine.training.site_definition import recalibrated_file
 from sequela.engine.training.train import Training
 
 VALIDATION_FILE = "validation.json"
 REPORT_FILE = "validation.pdf"
 COHORT_FILE = "cohort.csv"
+RECALIBRATED_FILE = "model.toml"
 
 
 @contextmanager
@@ -35,7 +39,7 @@ def new_folder(folder: Path) -> Iterator[Path]:
         raise InputError(f"{folder} cannot be written: {error.strerror or error}") from None
 
 
-def write_results(folder: Path, result: Validation | Recalibration, cohort: Cohort) -> None:
+def _write_results(folder: Path, result: Validation | Recalibration, cohort: Cohort) -> None:
     """The figures, and the list of who was used and who was left out."""
     (folder / VALIDATION_FILE).write_text(result.to_json(), encoding="utf-8")
     used, lost = cohort.rows, cohort.left_out
@@ -48,6 +52,22 @@ def write_results(folder: Path, result: Validation | Recalibration, cohort: Coho
     write_table(folder / COHORT_FILE, columns)
 
 
+def read_validation(folder: Path) -> Validation | Recalibration:
+    path = folder / VALIDATION_FILE
+    try:
+        stored = json.loads(path.read_bytes())
+        form = Recalibration if "update" in stored else Validation
+        return form.model_validate({name: stored[name] for name in form.model_fields})
+    except (OSError, ValueError, KeyError, TypeError):
+        raise InputError(f"{path} is missing or damaged. Restore it, or train the model again.") from None
+
+
 def write_training(folder: Path, training: Training) -> None:
     (folder / MODEL_FILE).write_text(training.model.to_json(), encoding="utf-8")
-    write_results(folder, training.validation, training.cohort)
+    _write_results(folder, training.validation, training.cohort)
+
+
+def write_recalibration(folder: Path, original: Definition, result: Recalibration, cohort: Cohort) -> None:
+    if not cohort.population.phantom:
+        (folder / RECALIBRATED_FILE).write_text(recalibrated_file(original, result), encoding="utf-8")
+    _write_results(folder, result, cohort)

@@ -2,7 +2,7 @@
 
 import numpy as np
 from scipy import stats
-from scipy.special import expit, logit
+from scipy.optimize import brentq
 
 from sequela.engine.models.performance import Interval
 from sequela.engine.models.scoring import Floats
@@ -39,25 +39,26 @@ def best_threshold(y: Floats, scores: Floats) -> float:
     return float(thresholds[np.hypot(false, 1 - true).argmin()])
 
 
-def refit_margin(fold_values: Floats, folds: int, least_variance: float = 0) -> float:
-    """Half the 95% interval of a mean over folds whose training patients overlap (Nadeau and Bengio, 2003)."""
-    variance = max(float(fold_values.var(ddof=1)), least_variance) * (1 / len(fold_values) + 1 / (folds - 1))
-    return float(stats.t.ppf(0.975, len(fold_values) - 1) * np.sqrt(variance))
+def refit_margin(fold_values: Floats, folds: int) -> float:
+    """Half the 95% interval of a mean over folds."""
+    return _refit_factor(len(fold_values), folds) * float(fold_values.std(ddof=1))
+
+
+def _refit_factor(count: int, folds: int) -> float:
+    """Standard deviations of one fold, allowing for the overlap of their training sets (Nadeau and Bengio, 2003)."""
+    return float(stats.t.ppf(0.975, count - 1) * np.sqrt(1 / count + 1 / (folds - 1)))
 
 
 def refit_auc_interval(fold_aucs: Floats, folds: int, y: Floats) -> Interval:
-    """A few folds can agree by luck, so their variance is taken as at least that of sampling one fold."""
-    mean = _short_of_perfect(float(fold_aucs.mean()), y)
-    sampling = _sampling_variance(mean, y.sum() / folds, (1 - y).sum() / folds)
-    return _logit_interval(float(fold_aucs.mean()), refit_margin(fold_aucs, folds, sampling), y)
+    sizes, factor = (y.sum() / folds, (1 - y).sum() / folds), _refit_factor(len(fold_aucs), folds)
+    return _score_interval(float(fold_aucs.mean()), float(fold_aucs.var(ddof=1)), sizes, factor)
 
 
 def fixed_auc_interval(y: Floats, scores: Floats) -> Interval:
-    """For a model that was not fitted to these patients (DeLong, 1988)."""
+    """For a model that was not fitted to these patients, from DeLong's variance."""
     events, others, value = scores[y == 1], scores[y == 0], auc(y, scores)
     variance = sum(placements(a, b).var(ddof=1) / len(a) for a, b in ((events, others), (others, events)))
-    variance = variance or _sampling_variance(_short_of_perfect(value, y), len(events), len(others))
-    return _logit_interval(value, 1.96 * float(np.sqrt(variance)), y)
+    return _score_interval(value, variance, (len(events), len(others)), 1.96)
 
 
 def wilson_interval(rate: float, count: float) -> Interval:
@@ -66,18 +67,21 @@ def wilson_interval(rate: float, count: float) -> Interval:
     return float((rate + pull / 2 - margin) / (1 + pull)), float((rate + pull / 2 + margin) / (1 + pull))
 
 
-def _sampling_variance(value: float, events: float, others: float) -> float:
-    """Hanley and McNeil's variance of an AUC, in Newcombe's symmetric form."""
-    shared = ((events + others) / 2 - 1) * ((1 - value) / (2 - value) + value / (1 + value))
-    return value * (1 - value) * (1 + shared) / (events * others)
+def _sampling_variance(value: float, sizes: tuple[float, float]) -> float:
+    """Hanley and McNeil's variance of an AUC between two classes of these sizes, in Newcombe's symmetric form."""
+    shared = (sum(sizes) / 2 - 1) * ((1 - value) / (2 - value) + value / (1 + value))
+    return value * (1 - value) * (1 + shared) / (sizes[0] * sizes[1])
 
 
-def _short_of_perfect(value: float, y: Floats) -> float:
-    half_a_pair = 0.5 / float(y.sum() * (1 - y).sum())
-    return min(max(value, half_a_pair), 1 - half_a_pair)
+def _score_interval(value: float, variance: float, sizes: tuple[float, float], deviations: float) -> Interval:
+    """Every AUC from which `value` is no surprise. Unlike value ± margin, this holds up at an AUC near 1.
 
+    An observed `variance` can be small by luck, so it counts only where it exceeds that of sampling.
+    """
+    excess = max(1, variance / _sampling_variance(value, sizes)) if variance else 1
 
-def _logit_interval(value: float, margin: float, y: Floats) -> Interval:
-    centre = _short_of_perfect(value, y)
-    low, high = expit(logit(centre) + np.array([-1, 1]) * margin / (centre * (1 - centre)))
-    return min(float(low), value), max(float(high), value)
+    def surprise(truth: float) -> float:
+        return (value - truth) ** 2 - deviations**2 * excess * _sampling_variance(truth, sizes)
+
+    inside = min(max(value, 1e-9), 1 - 1e-9)
+    return brentq(surprise, 0, inside) if value > 0 else 0, brentq(surprise, inside, 1) if value < 1 else 1

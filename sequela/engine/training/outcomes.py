@@ -1,6 +1,7 @@
 """Each row's outcome from a clinic's table: yes or no, a grade or an amount, and whether follow-up was long enough."""
 
 import re
+import unicodedata
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,12 +12,12 @@ from sequela.engine.models.scoring import Floats
 from sequela.engine.tables import Table, folded, is_missing
 
 USUAL_GRADE = 2
-_GRADE = re.compile(r"(?:g|grade)?([0-5]|i{1,3}|iv|v)(?:[.,]0+)?")
+_GRADE = re.compile(r"(?:g|gr\.?|grade?)?\s*([0-5]|i{1,3}|iv|v)(?:[.,]0+)?°?")
 _WORDED_GRADES = {"i": 1, "ii": 2, "iii": 3, "iv": 4, "v": 5}
-_GRADE_HEADER = re.compile(r"grad|ctcae|rtog")
-_FOLLOW_UP_HEADER = re.compile(r"followup|^fu(?:time)?(?:day|week|month|year|date|$)|last(?:seen|visit|contact|fu)")
+GRADE_HEADER = re.compile(r"grad|ctcae|rtog")
+FOLLOW_UP_HEADER = re.compile(r"followup|^fu(?:time)?(?:day|week|month|year|date|$)|last(?:seen|visit|contact|fu)")
 _MONTHS_PER = {"month": 1, "week": 7 / 30.4375, "year": 12, "day": 1 / 30.4375}
-_TREATMENT_DATES = ("rt_end", "rt_end_date", "treatment_end", "rt_start", "rt_start_date", "treatment_start", "rt_date")
+TREATMENT_DATES = ("rt_end", "rt_end_date", "treatment_end", "rt_start", "rt_start_date", "treatment_start", "rt_date")
 _EXTRA_HEADERS = {
     KL6: ("kl6_u/ml", "serum_kl6"),
     SALIVA_BASELINE: ("baseline_saliva", "saliva_fraction_0"),
@@ -36,7 +37,7 @@ class OutcomeRule:
 
 @dataclass(frozen=True)
 class Outcomes:
-    """One entry for each row. `unusable` says why a row has no outcome; `columns` are the headers that were read."""
+    """One entry for each row. `unusable` says why a row has no outcome. No header in `columns` may be a feature."""
 
     source: str
     ids: tuple[str, ...]
@@ -50,13 +51,19 @@ class Outcomes:
 
 
 def read_outcomes(table: Table, rule: OutcomeRule, *, binary: bool) -> Outcomes:
-    values, endpoint = _events(table, rule) if binary else (table.numbers(rule.column), rule.column)
+    if all(map(is_missing, table.texts(rule.column))):
+        raise InputError(f"{table.source} has no value in the column {rule.column!r}. Enter the outcomes first.")
+    quantity = amounts if "saliva" in folded(rule.column) else Table.numbers
+    values, endpoint = _events(table, rule) if binary else (quantity(table, rule.column), rule.column)
     unusable: list[str | None] = ["no outcome entered" if np.isnan(value) else None for value in values]
-    columns, cautions = [table.find(rule.column) or rule.column], []
+    outcome, cautions = table.find(rule.column) or rule.column, []
+    follow_ups = [rule.follow_up] if rule.follow_up else _follow_up_columns(table, outcome)
     if binary and rule.min_follow_up_months > 0:
-        if follow_up := rule.follow_up or _follow_up_column(table, columns[0]):
-            months = _follow_up_months(table, follow_up)
-            columns.append(table.find(follow_up) or follow_up)
+        if len(follow_ups) > 1:
+            listed = ", ".join(follow_ups)
+            raise InputError(f"{table.source} has several follow-up columns ({listed}). Pick one with --follow-up.")
+        if follow_ups:
+            months = _follow_up_months(table, follow_ups[0])
             # Six calendar months can be 181 days, a little under six average months.
             for row in np.flatnonzero((values == 0) & ~(months >= rule.min_follow_up_months - 0.1)):
                 short = f"under {rule.min_follow_up_months:g} months of"
@@ -67,10 +74,18 @@ def read_outcomes(table: Table, rule: OutcomeRule, *, binary: bool) -> Outcomes:
                 f"at least {rule.min_follow_up_months:g} months. If some were not, add a column follow_up_months."
             )
     ids = tuple(table.texts(table.key))
-    extras = {name: table.numbers(header) for name, header in extra_headers(table).items() if header != columns[0]}
-    return Outcomes(
-        table.source, ids, values, tuple(unusable), extras, binary, endpoint, tuple(columns), tuple(cautions)
-    )
+    extras = {name: amounts(table, header) for name, header in extra_headers(table).items() if header != outcome}
+    columns = (outcome, *follow_ups, *_follow_up_columns(table, outcome))
+    return Outcomes(table.source, ids, values, tuple(unusable), extras, binary, endpoint, columns, tuple(cautions))
+
+
+def amounts(table: Table, column: str) -> Floats:
+    """Numbers that cannot be negative, so that a code such as -99 is not taken for a measurement."""
+    values = table.numbers(column)
+    if (values < 0).any():
+        row = int((values < 0).argmax())
+        raise InputError(f"{table.where(row, column)}: {values[row]:g} is negative. If it is unknown, leave it empty.")
+    return values
 
 
 def extra_headers(table: Table) -> dict[str, str]:
@@ -80,8 +95,8 @@ def extra_headers(table: Table) -> dict[str, str]:
 
 def _events(table: Table, rule: OutcomeRule) -> tuple[Floats, str]:
     texts = table.texts(rule.column)
-    written = {_grade(text) for text in texts if not is_missing(text)}
-    named_grade = bool(_GRADE_HEADER.search(folded(rule.column)))
+    written = {grade_of(text) for text in texts if not is_missing(text)}
+    named_grade = bool(GRADE_HEADER.search(folded(rule.column)))
     if rule.grade is None and written <= {None, 0, 1} and (None in written or not named_grade):
         return np.array(table.flags(rule.column), dtype=float), rule.column
     if rule.grade is None and (not named_grade or written <= {0, 1}):
@@ -91,28 +106,25 @@ def _events(table: Table, rule: OutcomeRule) -> tuple[Floats, str]:
             "value that counts as an event with --grade, or write yes and no."
         )
     for row, text in enumerate(texts):
-        if _grade(text) is None and not is_missing(text):
+        if grade_of(text) is None and not is_missing(text):
             raise InputError(f"{table.where(row, rule.column)}: {text[:60]!r} is not a grade. Write one of 0 to 5.")
-    grades, lowest = np.array([_grade(text) for text in texts], dtype=float), rule.grade or USUAL_GRADE
+    grades, lowest = np.array([grade_of(text) for text in texts], dtype=float), rule.grade or USUAL_GRADE
     return np.where(np.isnan(grades), np.nan, grades >= lowest), f"{rule.column} ≥ {lowest}"
 
 
-def _grade(text: str) -> int | None:
-    match = None if text.startswith("-") else _GRADE.fullmatch(folded(text))
+def grade_of(text: str) -> int | None:
+    match = _GRADE.fullmatch(unicodedata.normalize("NFKC", text).strip().casefold())
     return match and (_WORDED_GRADES.get(match[1]) or int(match[1]))
 
 
-def _follow_up_column(table: Table, outcome: str) -> str | None:
-    found = [name for name in table.columns if name != outcome and _FOLLOW_UP_HEADER.search(folded(name))]
-    if len(found) > 1:
-        raise InputError(f"{table.source} has several follow-up columns ({', '.join(found)}). Pick one: --follow-up.")
-    return found[0] if found else None
+def _follow_up_columns(table: Table, outcome: str) -> list[str]:
+    return [name for name in table.columns if name != outcome and FOLLOW_UP_HEADER.search(folded(name))]
 
 
 def _follow_up_months(table: Table, column: str) -> Floats:
     if unit := next((unit for unit in _MONTHS_PER if unit in folded(column)), None):
         months = table.numbers(column) * _MONTHS_PER[unit]
-    elif treated := table.find(*_TREATMENT_DATES):
+    elif treated := table.find(*TREATMENT_DATES):
         spans = zip(table.dates(treated), table.dates(column), strict=True)
         months = np.array([(last - start).days if start and last else np.nan for start, last in spans])
         months = months * _MONTHS_PER["day"]

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from sequela.engine.errors import InputError
+from sequela.engine.features.columns import risk_column
 from sequela.engine.models.recipes.sampling import fold_numbers
 from sequela.engine.models.scoring import Calibration, Floats
 from sequela.engine.training import metrics
@@ -16,36 +17,37 @@ from sequela.engine.training.results import Recalibration, Update
 FOLDS, REPEATS = 5, 10
 
 
-def recalibrate(cohort: Cohort, model: str, *, slope: bool = False) -> tuple[Recalibration, Cohort]:
-    """`model` is the cohort's column of predicted probabilities. Also returns the patients who had one."""
-    cohort = _with_risks(cohort, model)
+def recalibrate(
+    cohort: Cohort, model: str, *, column: str | None = None, slope: bool = False
+) -> tuple[Recalibration, Cohort]:
+    """`column` holds the model's probabilities, if not under their usual name. Also returns who had one."""
+    cohort = _with_risks(cohort, column or risk_column(model))
     published, y, rng = cohort.x[:, 0], cohort.y, np.random.default_rng(0)
     logits, whole = risk_logits(published), _fit(risk_logits(published), y, slope)
-    if whole.slope <= 0:
+    auc, interval = metrics.auc(y, published), metrics.fixed_auc_interval(y, published)
+    if slope and (whole.slope <= 0 or auc == 1):
         raise InputError(
-            f"Among these patients a higher {model} goes with fewer events, so a fitted slope would reverse the "
-            "model. Check the outcomes, or recalibrate the intercept alone."
+            f"On these patients {model} has an AUC of {auc:.2f}, and a fitted slope would "
+            f"{'be infinite' if auc == 1 else 'reverse the model'}. Check the outcomes, or leave out --slope."
         )
     risks, calls = np.empty((REPEATS, len(y))), np.empty((REPEATS, len(y)))
     for repeat in range(REPEATS):
         for out in fold_numbers(y, FOLDS, rng) == np.arange(FOLDS)[:, None]:
             risks[repeat, out] = _fit(logits[~out], y[~out], slope).value(logits[out])
             calls[repeat, out] = logits[out] >= metrics.best_threshold(y[~out], logits[~out])
-    # Recalibration keeps the patients' order, so both share one ROC curve.
-    ranking, roc = (
-        (metrics.auc(y, published), metrics.fixed_auc_interval(y, published)),
-        metrics.roc_curve(y, published),
-    )
+    roc = metrics.roc_curve(y, published)  # recalibration keeps the patients' order, so both share it
     update = Update(
         method="intercept and slope" if slope else "intercept",
         **whole.model_dump(exclude={"form"}),
-        performance=risk_performance(y, risks, calls, *ranking),
+        performance=risk_performance(y, risks, calls, auc, interval),
         curves=risk_curves(y, risks, roc),
     )
-    before = risk_performance(y, published[None], calls, *ranking)
+    before = risk_performance(y, published[None], calls, auc, interval)
     cautions = [] if before.beats_chance else ["These outcomes do not show that the model ranks better than chance."]
     if update.performance.brier >= before.brier:
         cautions.append("Recalibration did not improve the Brier score of held-out patients. Keep the published model.")
+    if cohort.population.phantom:
+        cautions.append("These are phantoms, which say nothing about patients, so no model file is written.")
     result = Recalibration(
         model=model,
         endpoint=cohort.endpoint,
@@ -53,30 +55,25 @@ def recalibrate(cohort: Cohort, model: str, *, slope: bool = False) -> tuple[Rec
         cautions=(*cautions, *cohort.all_cautions),
         performance=before,
         curves=risk_curves(y, published[None], roc),
+        population=cohort.population,
         update=update,
     )
     return result, cohort
 
 
-def recalibrated(update: Update, risk: float) -> tuple[float, tuple[float, float]]:
-    """A published risk on the site's scale, with its 95% interval."""
-    calibration = Calibration(intercept=update.intercept, slope=update.slope, covariance=update.covariance)
-    logit = risk_logits(np.array([risk]))
-    low, high = calibration.interval(logit)
-    return calibration.value(logit).item(), (low.item(), high.item())
-
-
-def _with_risks(cohort: Cohort, model: str) -> Cohort:
-    if model not in cohort.names:
+def _with_risks(cohort: Cohort, column: str) -> Cohort:
+    if column not in cohort.names:
+        offered = [name for name in cohort.names if name.startswith(risk_column(""))] or cohort.names
         raise InputError(
-            f"The predictions have no numeric column {model!r}. They have: {', '.join(cohort.names[:10])}."
+            f"The feature table has no numeric column {column!r}. Make the table with `sequela features`, or name "
+            f"the column of probabilities with --risk. It has {', '.join(offered[:10])}."
         )
-    cohort = replace(cohort, names=(model,), x=cohort.x[:, [cohort.names.index(model)]])
+    cohort = replace(cohort, names=(column,), x=cohort.x[:, [cohort.names.index(column)]])
     cohort = cohort.having(~np.isnan(cohort.x[:, 0]), "no predicted risk")
     cohort.require_enough()
     low, high = cohort.x.min(), cohort.x.max()
     if not 0 <= low < high <= 1:
-        raise InputError(f"{model} runs from {low:g} to {high:g}. Give probabilities that vary between 0 and 1.")
+        raise InputError(f"{column} runs from {low:g} to {high:g}. Give probabilities that vary between 0 and 1.")
     return cohort
 
 

@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import Field, JsonValue
 
 from sequela.engine.models.performance import Gain, Performance, RiskPerformance
+from sequela.engine.models.population import CohortPopulation
 from sequela.engine.record import Record
 from sequela.engine.training.calibration import CalibrationBin, DecisionCurve
 
@@ -76,7 +77,8 @@ class Validation(_Result):
     @property
     def summary(self) -> tuple[str, ...]:
         baseline = self.mean_dose.performance
-        return f"Result:  {self.performance.summary}", *([f"Mean dose alone: {baseline.summary}"] if baseline else [])
+        lines = f"Variant: {self.variant} ({self.variant_title})", f"Result:  {self.performance.summary}"
+        return (*lines, f"Mean dose alone: {baseline.summary}") if baseline else lines
 
 
 class Update(Record):
@@ -94,6 +96,7 @@ class Recalibration(_Result):
     """`performance` and `curves` are the published model's, unchanged, on the site's patients."""
 
     model: str
+    population: CohortPopulation
     update: Update
 
     @property

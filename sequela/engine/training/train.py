@@ -79,7 +79,7 @@ def train(
     variant, cohort = offer.choose(cohort, options.variant)
     own = offer.narrowed(cohort, variant)
     feature_settings = cohort.feature_settings({c.feature_set for c in map(scheme.parse, own.names) if c})
-    if offer.plain:
+    if offer.plain or not cohort.binary:
         _refuse_copy_of_outcome(own)
     if options.mean_dose and options.mean_dose not in cohort.names:
         raise InputError(f"The feature table has no numeric column {options.mean_dose!r} to use as the mean dose.")
@@ -117,16 +117,16 @@ def train(
 
 
 def _refuse_copy_of_outcome(cohort: Cohort) -> None:
-    """A table of one's own can hold the grade beside the yes or no. No validation would expose that."""
+    """A table can hold the grade beside the yes or no, or one amount under two names. No validation exposes that."""
     x, y = cohort.x, cohort.y
     if cohort.binary:
         (low, high), (other_low, other_high) = ((np.fmin.reduce(p), np.fmax.reduce(p)) for p in (x[y == 1], x[y == 0]))
         perfect = ((low > other_high) | (high < other_low)) & (np.isnan(x).mean(axis=0) < 0.5)
     else:
-        perfect = (x == y[:, None]).all(axis=0)
+        perfect = (x == y[:, None]).mean(axis=0) > 0.9
     if perfect.any():
         raise InputError(
-            f"The feature {cohort.names[perfect.argmax()]!r} gives every patient's outcome without error, so it is "
+            f"The feature {cohort.names[perfect.argmax()]!r} gives the outcome without error, so it is "
             "almost surely the outcome in another form. Leave it out with --ignore."
         )
 

@@ -8,16 +8,16 @@ from sequela.engine.training.recalibration import FOLDS, REPEATS
 from sequela.engine.training.results import Comparison, Recalibration, Validation
 
 _NESTED = (
-    "Nested cross-validation, split by patient: {outer_folds} folds, {outer_repeats} times. Everything that is fitted "
+    "Nested cross-validation, split by patient: {outer_repeats} × {outer_folds} folds. Everything that is fitted "
     "or chosen was fitted again without each fold, so no figure here comes from a patient whom the model had seen. "
     "The intervals allow for that refitting. The saved model was then fitted to all patients. These figures hold for "
     "patients like this cohort; other scanners, protocols and sites are untested."
 )
 _RECALIBRATED = (
-    "The published model never saw these patients, so its figures need no cross-validation, and its AUC has DeLong's "
-    "interval. The recalibration and the threshold for sensitivity and specificity are fitted to these outcomes, so "
-    f"their figures come from held-out patients: {FOLDS} folds, {REPEATS} times. Recalibration moves the risks and "
-    "keeps the patients' order, so it cannot change the AUC."
+    "The published model never saw these patients, so its figures need no cross-validation. The recalibration and "
+    "the threshold for sensitivity and specificity are fitted to these outcomes, so their figures come from held-out "
+    f"patients: {REPEATS} × {FOLDS} folds. Recalibration moves the risks and keeps the patients' order, so it cannot "
+    "change the AUC."
 )
 
 
@@ -43,7 +43,8 @@ def _trained(result: Validation) -> dict[str, Any]:
         "finding": _against_baseline(baseline),
         "facts": [
             ("Outcome", result.endpoint),
-            ("Cohort", f"{_cohort(result.performance)}. {result.population}."),
+            ("Cohort", _cohort(result.performance)),
+            ("Population", result.population),
             ("Recipe", f"{result.recipe}, variant {result.variant} ({result.variant_title})"),
             ("Features", f"{result.features_used:,} used, of {result.features_offered:,} offered"),
             ("Abstains on", f"{result.share_far_outside:.0%} of held-out patients, as far outside its training range"),
@@ -76,12 +77,19 @@ def _recalibrated(result: Recalibration) -> dict[str, Any]:
         "facts": [
             ("Outcome", result.endpoint),
             ("Cohort", _cohort(published)),
-            ("Recalibration", f"New logit = {_signed(update.intercept, 3)} + {update.slope:.3f} × published logit"),
-            ("Fitted", update.method.capitalize()),
+            ("Population", result.population.summary),
+            ("Recalibration", "New logit = intercept + slope × published logit"),
+            ("Intercept", _estimate(update.intercept, update.covariance[0][0])),
+            ("Slope", _estimate(update.slope, update.covariance[1][1])),
         ],
         "figures": _figures({"As published": published, "Recalibrated": update.performance}),
         "method": _RECALIBRATED,
     }
+
+
+def _estimate(value: float, variance: float) -> str:
+    low, high = (_signed(value + side * 1.96 * variance**0.5) for side in (-1, 1))
+    return f"{_signed(value)} (95% interval {low} to {high})" if variance else f"{value:g}, not fitted"
 
 
 def _headline(performance: Performance) -> tuple[str, float, Interval]:
@@ -159,7 +167,7 @@ def _comparison(models: Sequence[Comparison]) -> dict[str, Any]:
 
 
 def _gain(gain: Gain) -> str:
-    return "{:+.2f} ({:+.2f} to {:+.2f})".format(gain.value, *gain.interval).replace("-", "−")
+    return "{:+z.2f} ({:+z.2f} to {:+z.2f})".format(gain.value, *gain.interval).replace("-", "−")
 
 
 def _signed(value: float, decimals: int = 2) -> str:

@@ -8,7 +8,9 @@ from scipy.special import expit, logit
 
 from sequela.engine.features import columns as scheme
 from sequela.engine.features.columns import Column
+from sequela.engine.models.population import Course
 from sequela.engine.models.recipes.registry import RECIPES
+from sequela.engine.tables import write_table
 from sequela.engine.training.cohort import Cohort
 from sequela.engine.training.feature_table import PlanRow
 from sequela.engine.training.train import Options, train
@@ -19,6 +21,8 @@ SEPARATION = np.sqrt(2) * stats.norm.ppf(TRUE_AUC)
 # A normal predictor with this correlation has the true AUC for an outcome above its median.
 CORRELATION = np.sqrt(2) * np.sin((TRUE_AUC - 0.5) * np.pi / 2)
 LOADING = 0.9
+QUANTEC = "lung-quantec-2010"
+QUICK = {"outer_folds": 3, "outer_repeats": 1}
 
 
 @dataclass(frozen=True)
@@ -57,6 +61,15 @@ def cohort_of(sample, names=None):
     names = names or [f"f{index}" for index in range(sample.x.shape[1])]
     rows = tuple(PlanRow(f"P{index:04}") for index in range(len(sample.y)))
     return Cohort(rows, tuple(names), sample.x, sample.y, set(sample.y) <= {0, 1}, "outcome", (), ())
+
+
+def write_tables(folder, sample, names):
+    """The arguments that give `sequela train` this sample as two files. Everyone had 60 Gy in 30 fractions."""
+    ids = [f"{index:05}" for index in range(len(sample.y))]
+    course = {"course_dose_gy": [60] * len(ids), "fractions": [30] * len(ids)}
+    write_table(folder / "features.csv", {"patient_id": ids, **course}, names, sample.x)
+    write_table(folder / "outcomes.csv", {"patient_id": ids, "result": sample.y.tolist()})
+    return [f"--features={folder / 'features.csv'}", f"--outcomes={folder / 'outcomes.csv'}", "--outcome=result"]
 
 
 def trained(name, sample, seed=0, **settings):
@@ -116,3 +129,21 @@ def scheme_names(name, per_group):
     if name == "saliva-delta":
         return [*names, scheme.PAROTID_MEAN_DOSE, scheme.SALIVA_BASELINE, scheme.SALIVA_FRACTION_10]
     return [*names, *scheme.LUNG_DVH, scheme.KL6]
+
+
+def scheme_cohort(name):
+    """A small cohort with a planted effect, as if from `sequela features`."""
+    names = [*scheme_names(name, 6), scheme.SALIVA_CHANGE]
+    sample = planted(np.random.default_rng(0), 60, len(names), None if name == "saliva-delta" else 0.4, factors=3)
+    cohort, course = cohort_of(sample, names), Course(60, 30, "thorax", phantom=False)
+    rows = (replace(row, course=course, settings={RECIPES[name].feature_set: "v1"}) for row in cohort.rows)
+    return replace(cohort, rows=tuple(rows))
+
+
+def site_cohort(patients, intercept=0.8, slope=1):
+    """QUANTEC's predictions at a site whose true logit is intercept + slope × QUANTEC's."""
+    rng = np.random.default_rng(0)
+    published = -3.87 + 0.126 * rng.uniform(5, 28, patients)
+    truth = expit(intercept + slope * published)
+    sample = Sample(expit(published)[:, None], 1.0 * (rng.random(patients) < truth), truth)
+    return cohort_of(sample, [scheme.risk_column(QUANTEC)])
