@@ -102,6 +102,8 @@ class BareCaller:
     def answer(self):
         """The next command set; None for an abort."""
         kind, body = self._read_pdu()
+        while kind == 4 and not body[5] & 1:
+            kind, body = self._read_pdu()
         return decode(BytesIO(body[6:]), True, True) if kind == 4 else None
 
     def _read_pdu(self):

@@ -5,6 +5,7 @@ import pytest
 
 from sequela.scp.receiver import listening
 from sequela.scp.stand_in import free_port
+from tests.end_to_end.services import database_url, postgresql  # noqa: F401
 from tests.workflow.bench import open_bench
 
 
@@ -13,10 +14,11 @@ def start(tmp_path):
     """`start(**dicom_settings)` is a bench whose listener runs in this process."""
     with ExitStack() as stack:
 
-        def start(min_free_mb=0, database_url=None, **dicom):
+        def start(min_free_mb=0, url=None, destinations=(), **dicom):
             settings = {
                 "min_free_mb": min_free_mb,
-                "database_url": database_url,
+                "database_url": url,
+                "destinations": destinations,
                 "dicom": {"port": free_port(), **dicom},
             }
             bench = stack.enter_context(open_bench(tmp_path, **settings))
