@@ -1,10 +1,10 @@
 """`sequela resolve`."""
 
-import shlex
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from sequela.cli import choices
 from sequela.cli.node.options import By, Config, PlanNumber, aligned, open_node, plain, tell, when, who
 from sequela.cli.status import plan_lines
 from sequela.engine.errors import InputError
@@ -14,43 +14,22 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
-# How each field of Choices is given on the command line.
-OPTIONS = {
-    "plan_uid": ("--plan", "UID"),
-    "dose_uids": ("--dose", "UID"),
-    "structure_set_uid": ("--structure-set", "UID"),
-    "ct_series_uid": ("--ct-series", "UID"),
-    "without_ct": ("--without-ct", None),
-    "fractions": ("--fractions", "NUMBER"),
-    "dose_scale_gy": ("--dose-scale", "GY"),
-    "dose_confirmed": ("--dose-confirmed", None),
-    "rois": ("--roi", "ROI"),
-    "pneumonectomy": ("--pneumonectomy", None),
-}
-
-
-def _option(field: str, text: str) -> Any:
-    name, metavar = OPTIONS[field]
-    return typer.Option(name, metavar=metavar, help=text)
-
 
 @app.command()
 def resolve(
+    context: typer.Context,
     plan: PlanNumber,
-    roi: Annotated[
-        list[str] | None,
-        typer.Option(metavar="ORGAN=ROI", help="An organ's ROI; repeat it to join several. ORGAN= means not drawn."),
-    ] = None,
+    rois: choices.Rois = None,
     keep_alias: Annotated[bool, typer.Option("--keep-alias", help="Use these ROI names for later plans too.")] = False,
-    structure_set: Annotated[str | None, _option("structure_set_uid", "The structure set to use.")] = None,
-    plan_uid: Annotated[str | None, _option("plan_uid", "The dose's RTPLAN, or `none`.")] = None,
-    dose: Annotated[list[str] | None, _option("dose_uids", "An RTDOSE to use; repeatable.")] = None,
-    ct_series: Annotated[str | None, _option("ct_series_uid", "The CT series to use.")] = None,
-    without_ct: Annotated[bool, _option("without_ct", "Go on without the CT.")] = False,
-    fractions: Annotated[int | None, _option("fractions", "The number of fractions.")] = None,
-    dose_scale: Annotated[float | None, _option("dose_scale_gy", "What a relative dose of 1 stands for.")] = None,
-    dose_confirmed: Annotated[bool, _option("dose_confirmed", "The dose is right despite the prescription.")] = False,
-    pneumonectomy: Annotated[bool, _option("pneumonectomy", "The patient has one lung.")] = False,
+    structure_set_uid: choices.StructureSet = None,
+    plan_uid: choices.RtPlan = None,
+    dose_uids: choices.Doses = None,
+    ct_series_uid: choices.CtSeries = None,
+    without_ct: choices.WithoutCt = False,
+    fractions: choices.Fractions = None,
+    dose_scale_gy: choices.DoseScale = None,
+    dose_confirmed: choices.DoseConfirmed = False,
+    pneumonectomy: choices.Pneumonectomy = False,
     confirm: Annotated[bool, typer.Option("--confirm", help="Accept and send a report that was kept back.")] = False,
     again: Annotated[bool, typer.Option("--again", help="Assess the same inputs again.")] = False,
     cancel: Annotated[bool, typer.Option("--cancel", help="Set the plan aside until --again.")] = False,
@@ -59,21 +38,9 @@ def resolve(
     config: Config = None,
 ) -> None:
     """Decide what a plan's files leave open. With no choice, show its questions and candidates."""
-    from sequela.workflow import interventions, resolving
+    from sequela.workflow import interventions, queue, resolving
 
-    given = {
-        "plan_uid": plan_uid,
-        "dose_uids": dose,
-        "structure_set_uid": structure_set,
-        "ct_series_uid": ct_series,
-        "without_ct": without_ct,
-        "fractions": fractions,
-        "dose_scale_gy": dose_scale,
-        "dose_confirmed": dose_confirmed,
-        "rois": _rois(roi) if roi else None,
-        "pneumonectomy": pneumonectomy,
-    }
-    changes = {field: value for field, value in given.items() if value is not None and value is not False}
+    changes = choices.given_choices(context)
     chooses = bool(changes) or reset or keep_alias
     if chooses + confirm + again + cancel > 1:
         raise InputError("--confirm, --again and --cancel each stand alone. Give them in a call of their own")
@@ -83,7 +50,8 @@ def resolve(
     elif confirm:
         resolving.confirm(node, plan, who(by))
     elif again:
-        interventions.retry(node, plan, who(by))
+        is_cancelled = queue.is_cancelled(queue.plan_status(node, plan))
+        (interventions.retry if is_cancelled else resolving.assess_again)(node, plan, who(by))
     elif cancel:
         interventions.cancel(node, plan, who(by))
     _show(node, plan)
@@ -107,16 +75,6 @@ def aliases(
     print("\n".join(aligned([("Organ", "ROI", "From"), *rows])) if rows else "No aliases.")
 
 
-def _rois(pairs: list[str]) -> dict[str, list[str]]:
-    rois: dict[str, list[str]] = {}
-    for pair in pairs:
-        organ, equals, name = pair.partition("=")
-        if not equals:
-            raise InputError(f"--roi takes ORGAN=ROI, as in --roi 'Lung_L=Poumon G', but got {pair!r}")
-        rois.setdefault(organ.strip(), []).extend([name] if name else [])
-    return rois
-
-
 def _show(node: "Node", plan_id: int) -> None:
     from sequela.workflow import queue, resolving
 
@@ -128,20 +86,9 @@ def _show(node: "Node", plan_id: int) -> None:
             "Decided:",
             *(plain(f"  {each.text} ({each.made_by}, {when(each.made_at)})") for each in decisions),
         ]
-    answers = [answer for question in plan.questions for answer in _answers(question)]
+    answers = [answer for question in plan.questions for answer in choices.answers(question)]
     if plan.state == "unconfirmed":
         answers.insert(0, ("--confirm", "accept the structure set and send the report"))
     if answers:
         lines += ["", f"Answer with `sequela resolve {plan_id}` and:", *(f"  {line}" for line in aligned(answers))]
     print("\n".join(lines))
-
-
-def _answers(question: dict[str, Any]) -> list[tuple[str, str]]:
-    option, placeholder = OPTIONS[question["choice"]]
-    organ = f"{question['organ']}=" if question["organ"] else ""
-    if placeholder is None:
-        return [(option, "")]
-    return [
-        (f"{option} {shlex.quote(organ + each['value'])}", "" if each["label"] == each["value"] else each["label"])
-        for each in question["candidates"]
-    ] or [(f"{option} {organ}{placeholder}", "")]

@@ -25,7 +25,7 @@ class Broker:
         self.folder = None if settings.broker_url else settings.data_dir / QUEUE
         self.app = Celery("sequela", set_as_current=False, fixups=[])
         self.app.conf.update(
-            broker_url=settings.broker_url or "filesystem://",
+            broker_url=settings.broker_url or "filesystem://localhost",
             broker_transport_options=_file_options(self.folder) if self.folder else _redis_options(),
             broker_connection_timeout=_SOCKET_TIMEOUT_S,
             broker_connection_max_retries=None,

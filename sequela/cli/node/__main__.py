@@ -28,7 +28,7 @@ def main(part: str, log_level: str) -> None:
     settings = Settings.model_validate_json(sys.stdin.readline())
     threading.Thread(target=_end_with_the_supervisor, daemon=True).start()
     answer = os.fdopen(os.dup(sys.stdout.fileno()), "w", encoding="utf-8")
-    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # what libraries print bypasses the log's filter
 
     def tell(text: str) -> None:
         with answer:

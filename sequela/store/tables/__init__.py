@@ -5,7 +5,7 @@ the data folder. Deleting a patient's row deletes every row about that patient.
 """
 
 from sequela.store.tables import access, catalogue, cohort, courses
-from sequela.store.tables.base import JobState, PlanState, Row
+from sequela.store.tables.base import SENDABLE, JobState, PlanState, Row
 from sequela.store.tables.plans import (
     AliasRow,
     DecisionRow,
@@ -21,6 +21,7 @@ from sequela.store.tables.plans import (
 )
 
 __all__ = [
+    "SENDABLE",
     "AliasRow",
     "DecisionRow",
     "FactorRow",

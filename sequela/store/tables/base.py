@@ -6,6 +6,7 @@ from sqlalchemy import JSON, Double, ForeignKey, MetaData, Text
 from sqlalchemy.orm import DeclarativeBase
 
 PlanState = Literal["waiting", "held", "assessing", "complete", "cautions", "unconfirmed", "failed", "ignored"]
+SENDABLE: tuple[PlanState, ...] = ("complete", "cautions")
 JobState = Literal["queued", "running", "done", "failed", "cancelled"]
 
 # People and broker messages hold on to ids, so SQLite must not hand out a deleted one again.
