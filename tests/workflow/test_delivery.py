@@ -37,12 +37,12 @@ def test_a_permanent_refusal_stops_and_can_be_resent(bench, pacs):
     pacs.statuses = [0xA900]
     plan = bench.process(*BlockChest().datasets)
     assert (states(plan), pacs.modalities) == ({"pacs": "failed"}, ["DOC"])
-    assert reports.resend(bench.node, plan.id) == ["pacs"]
+    assert reports.resend(bench.node, plan.id, [], "Kim") == ["pacs"]
     bench.work()
     assert states(bench.plan) == {"pacs": "done"}
     assert pacs.stored[0] == pacs.stored[2]
     with pytest.raises(InputError, match="no destination 'other'"):
-        reports.resend(bench.node, plan.id, ["other"])
+        reports.resend(bench.node, plan.id, ["other"], "Kim")
 
 
 def test_a_replaced_report_is_never_sent_after_its_successor(bench, pacs):
