@@ -12,14 +12,14 @@ log = logging.getLogger(__name__)
 
 @app.command()
 def serve(config: Config = None, role: Roles = None) -> None:
-    """Run the node: receive plans, assess them and send the reports."""
+    """Run the node: receive plans, assess them, send the reports and serve the console."""
     from sequela.cli.node.logs import start_logging
     from sequela.cli.node.supervisor import supervising
 
     roles, node = chosen_roles(role), open_node(config, create=True)
     start_logging("node")
     with supervising(node, roles) as supervisor:
-        log.info("Starting %s, with data in %s", " and ".join(roles), node.store.root)
+        log.info("Starting %s, with data in %s", ", ".join(roles), node.store.root)
         if supervisor.watch(until=supervisor.is_ready):
             names = ", ".join(destination.name for destination in node.settings.destinations)
             log.info(

@@ -23,6 +23,7 @@ from sequela.scp.sender import send
 from sequela.scp.stand_in import LOOPBACK, free_port, stand_in_pacs
 from sequela.workflow.node import Node
 from sequela.workflow.queue import PlanStatus, find_plans
+from sequela.workflow.users import demo_link
 
 _PHANTOMS = (Thorax, HeadNeck)
 _SETTINGS = """\
@@ -30,6 +31,9 @@ data_dir = "data"
 
 [dicom]
 port = {port}
+
+[web]
+port = {web_port}
 
 [grouping]
 settle_s = 1
@@ -71,16 +75,18 @@ def run_demo(out: Path, *, once: bool) -> None:
     archive = _Archive(out)
     with tempfile.TemporaryDirectory(prefix="sequela-demo-") as folder, stand_in_pacs(archive.store) as pacs:
         config = Path(folder) / "sequela.toml"
-        config.write_text(_SETTINGS.format(port=free_port(), pacs=pacs))
+        config.write_text(_SETTINGS.format(port=free_port(), web_port=free_port(), pacs=pacs))
         # Not `load_settings`: a real node's SEQUELA_* variables must not draw phantoms into its database.
         node = Node.open(Settings.model_validate(read_settings_file(config), context=config.parent), create=True)
-        with supervising(node, list(ROLES)) as supervisor:
+        link = demo_link(node)
+        with supervising(node, [role for role in ROLES if not (once and role == "web")]) as supervisor:
             _push_and_collect(node, supervisor)
             tell("The stand-in PACS received these reports:")
             print("\n".join(map(str, sorted(archive.saved))), flush=True)
             if not once:
                 dicom = node.settings.dicom
                 tell(f"The node goes on as {dicom.ae_title} at {dicom.host}:{dicom.port} until you press Ctrl-C.")
+                tell(f"Open the console: {link}")
                 tell(f"In another terminal, try: sequela status --config {shlex.quote(str(config))}")
                 supervisor.watch()
 

@@ -47,6 +47,12 @@ def _worker(queue: str, node: "Node", ready: Ready) -> None:
     work(node, queue, ready)
 
 
+def _web(node: "Node", ready: Ready) -> None:
+    from sequela.web.server import serve
+
+    serve(node, ready)
+
+
 def _workers(settings: "Settings") -> list[str]:
     needed = [name for name, queue in QUEUES.items() if queue.is_needed(settings)]
     return [*needed, *["reports"] * (settings.jobs.report_workers - 1)]
@@ -56,10 +62,12 @@ def _workers(settings: "Settings") -> list[str]:
 PARTS: dict[str, Callable[["Node", Ready], None]] = {
     "receiver": _receiver,
     "scheduler": _scheduler,
+    "web": _web,
     **{queue: partial(_worker, queue) for queue in QUEUES},
 }
 
 ROLES: dict[str, Callable[["Settings"], list[str]]] = {
     "receiver": lambda _: ["receiver", "scheduler"],
     "worker": _workers,
+    "web": lambda _: ["web"],
 }
