@@ -1,13 +1,17 @@
+import json
 import os
+import re
+from pathlib import Path
+from typing import get_args
 
 import pytest
 
-from sequela.config import load_settings
+from sequela.config import Settings, load_settings
+from sequela.config.section import Section
 from sequela.engine.errors import InputError
 
 CLEAN = """\
 data_dir = "store"
-model_dirs = ["models"]
 
 [aliases]
 Lung_L = ["Poumon Gche"]
@@ -46,7 +50,7 @@ def test_defaults_are_private(tmp_path, monkeypatch):
 
 
 def test_paths_start_at_the_files_folder(load, tmp_path):
-    assert (load(CLEAN).data_dir, load(CLEAN).model_dirs) == (tmp_path / "store", (tmp_path / "models",))
+    assert load(CLEAN).data_dir == tmp_path / "store"
     assert load("").data_dir == tmp_path / "data"
 
 
@@ -111,3 +115,41 @@ def test_variables_win_over_the_file(load, monkeypatch):
 def test_a_named_file_must_exist(tmp_path):
     with pytest.raises(InputError, match="cannot be read"):
         load_settings(tmp_path / "absent.toml")
+
+
+def declared(section, prefix=""):
+    """Key -> default, as the page writes it. A list's entries and `tls` have tables of their own."""
+    keys = {}
+    for name, field in section.model_fields.items():
+        default = field.get_default(call_default_factory=True)
+        if isinstance(default, Section):
+            keys |= declared(type(default), f"{prefix}{name}.")
+        elif field.is_required() or default in (None, (), {}):
+            keys[prefix + name] = "required" if field.is_required() else "none"
+        else:
+            keys[prefix + name] = f"`{json.dumps(default, default=str)}`"
+    return keys
+
+
+def entry_kinds(annotation):
+    """The sections that occur as a list's entries or as an optional table."""
+    if isinstance(annotation, type) and issubclass(annotation, Section):
+        for field in annotation.model_fields.values():
+            yield from entry_kinds(field.annotation)
+    for inner in get_args(annotation):
+        if isinstance(inner, type) and issubclass(inner, Section):
+            yield inner
+        yield from entry_kinds(inner)
+
+
+def test_the_settings_page_has_every_key_with_its_default(load):
+    page = (Path(__file__).parent.parent / "docs" / "settings.md").read_text()
+    top, entries = {}, []
+    for level, text in re.findall(r"^(#+) (.*?)(?=^#|\Z)", page, re.MULTILINE | re.DOTALL):
+        rows = re.findall(r"^\| (`.*?) \| (.*?) \|", text, re.MULTILINE)
+        table = {key.strip("`"): default for keys, default in rows for key in keys.split(", ")}
+        entries.append(table) if level == "###" else top.update(table)
+
+    assert top == declared(Settings)
+    assert sorted(entries, key=sorted) == sorted(map(declared, set(entry_kinds(Settings))), key=sorted)
+    assert load(re.search(r"```toml\n(.*?)```", page, re.DOTALL)[1]).destinations

@@ -19,8 +19,8 @@ from tests.end_to_end.services import eventually
 
 
 def write_settings(folder, *destinations, **settings):
-    """Keys may be dotted, as in `**{"grouping.settle_s": 0}`. The ports are free ones."""
-    settings = {"dicom.port": free_port(), "web.port": free_port(), **settings}
+    """Keys may be dotted, as in `**{"grouping.settle_s": 0}`. Ports are free ones, and features are off."""
+    settings = {"dicom.port": free_port(), "web.port": free_port(), "features.sets": [], **settings}
     lines = [f"{key} = {json.dumps(value)}" for key, value in settings.items() if value is not None]
     for destination in destinations:
         given = destination.model_dump(mode="json", exclude_defaults=True)

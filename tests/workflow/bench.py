@@ -56,7 +56,8 @@ class Bench:
 @contextmanager
 def open_bench(folder, **settings):
     """Settling is off, because commands group by the real clock."""
-    settings = Settings.model_validate({"data_dir": folder / "data", "grouping": {"settle_s": 0}, **settings})
+    usual = {"data_dir": folder / "data", "grouping": {"settle_s": 0}, "features": {"sets": []}}
+    settings = Settings.model_validate(usual | settings)
     node = Node.open(settings, create=True)
     try:
         yield Bench(node)
