@@ -49,14 +49,18 @@ def back_up(store: Store, folder: Path, progress: Progress = iter) -> Contents:
                 _copy_rows(source, target)
             # Files are written before the rows that name them, so all that the snapshot names exist by now.
             with copy.connect() as rows:
-                locations = sorted({*_named_files(rows, store.root, files), *_other_files(store.root)})
+                named = set(_named_files(rows))
+                locations = sorted({*named, *_revision_files(rows, store.root, files), *_other_files(store.root)})
         sizes, missing = {snapshot: (files / snapshot).stat().st_size}, []
         for location in progress(locations):
-            if (store.root / location).exists():
+            try:
                 _copy_if_changed(store.root / location, files / location)
+            except FileNotFoundError:  # a failed attempt's files may go at any time
+                if (store.root / location).exists():
+                    raise
             if (files / location).exists():
                 sizes[location] = (files / location).stat().st_size
-            else:
+            elif location in named:
                 missing.append(location)
         contents = Contents(made_at=made_at, snapshot=snapshot, sizes=sizes, missing=missing)
         write_durably(folder / _CONTENTS, contents.model_dump_json().encode())
@@ -165,12 +169,15 @@ def _continue_ids(connection: Connection, table: Table) -> None:
         connection.execute(select(func.setval(func.pg_get_serial_sequence(table.name, column.name), func.max(column))))
 
 
-def _named_files(rows: Connection, root: Path, earlier: Path) -> Iterator[str]:
-    """Later plans' files are left out: a restored node hands out their numbers again."""
+def _named_files(rows: Connection) -> Iterator[str]:
     yield from rows.scalars(select(InstanceRow.location).filter_by(dropped_at=None))
-    finished = select(RevisionRow.plan_id, RevisionRow.id, RevisionRow.location).where(RevisionRow.location != "")
-    for plan_id, revision_id, location in rows.execute(finished):
-        yield f"{location}/assessment.json"
+    yield from (f"{folder}/assessment.json" for folder in rows.scalars(select(RevisionRow.location)) if folder)
+
+
+def _revision_files(rows: Connection, root: Path, earlier: Path) -> Iterator[str]:
+    """Later revisions' files are left out: a restored node hands out their numbers again."""
+    finished = select(RevisionRow.plan_id, RevisionRow.id).where(RevisionRow.location.is_not(None))
+    for plan_id, revision_id in rows.execute(finished):
         for base in (root, earlier):  # a file that the data folder has lost must not leave the backup too
             yield from _files_below(base, layout.revision_folder(plan_id, revision_id), hidden=False)
 
