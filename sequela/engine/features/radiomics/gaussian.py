@@ -36,7 +36,7 @@ class LaplacianOfGaussian:
     def apply(self, image: Array, spacing_mm: Spacing, box: Box) -> Array:
         reach = [math.ceil(_REACH_SIGMAS * self.sigma_mm / step) for step in spacing_mm]
         around = tuple(slice(max(at.start - far, 0), at.stop + far) for at, far in zip(box, reach, strict=True))
-        source = np.asarray(image[around], np.result_type(image.dtype, np.float32))
+        source = np.array(image[around], np.result_type(image.dtype, np.float32), order="C")
         total = np.zeros([at.stop - at.start for at in box], np.float32)
         for derived in self.axes:
             block = source
@@ -67,33 +67,43 @@ def _recursion(sigma_voxels: float, second_derivative: bool, gain: float) -> Flo
 def _filtered(block: Array, axis: int, recursion: Floats, first: int, count: int) -> Array:
     """Filter along an axis, and keep `count` samples of it from `first`."""
     kept = np.empty([count if other == axis else size for other, size in enumerate(block.shape)], np.float32)
-    order = ((1, 0, 2), (0, 1, 2), (0, 2, 1))[axis]
-    # Reversed and read-only, every block has the same type for Numba, which then compiles one kernel for them all.
-    source, target = block.transpose(order)[::-1], kept.transpose(order)[::-1]
-    source.flags.writeable = False
-    x, forward, backward = np.zeros((3, (block.shape[axis] + 2 * _ORDER) * _LINES))
-    _filter_lines(source, target, first, recursion, x, forward, backward)
+    # Lines lie side by side along the axes after this one. The last axis has none, so there they lie along the rest.
+    across = math.prod(block.shape[axis + 1 :] or block.shape[:axis])
+    source_steps, target_steps = ((1, array.shape[axis]) if axis == 2 else (across, 1) for array in (block, kept))
+    buffers = np.zeros((3, (block.shape[axis] + 2 * _ORDER) * _LINES))
+    _filter_lines(block.reshape(-1), source_steps, kept.reshape(-1), target_steps, across, first, recursion, buffers)
     return kept
 
 
 @kernel
 def _filter_lines(
-    source: Array, target: Array, first: int, recursion: Floats, x: Floats, forward: Floats, backward: Floats
+    source: Array,
+    source_steps: tuple[int, int],
+    target: Array,
+    target_steps: tuple[int, int],
+    across: int,
+    first: int,
+    recursion: Floats,
+    buffers: Floats,
 ) -> None:
-    """Filter along the middle axis. The lines pass through `x` 64 at a time, with their end values repeated."""
-    length, count = source.shape[1], target.shape[1]
-    for plane in range(source.shape[0]):
-        for left in range(0, source.shape[2], _LINES):
-            lines = min(_LINES, source.shape[2] - left)
+    """Steps go to the next sample and the next line. Lines pass through `x` 64 at a time, their ends repeated."""
+    x, forward, backward = buffers[0], buffers[1], buffers[2]
+    length = len(x) // _LINES - 2 * _ORDER
+    count = len(target) * length // len(source)
+    for plane in range(len(source) // (length * across)):
+        for left in range(0, across, _LINES):
+            lines = min(_LINES, across - left)
             for sample in range(length + 2 * _ORDER):
                 nearest = min(max(sample - _ORDER, 0), length - 1)
+                start = plane * length * across + nearest * source_steps[0] + left * source_steps[1]
                 for line in range(lines):
-                    x[np.uint64(sample * _LINES + line)] = source[plane, nearest, np.uint64(left + line)]
+                    x[np.uint64(sample * _LINES + line)] = source[np.uint64(start + line * source_steps[1])]
             _recurse(x, forward, backward, recursion, first, first + count)
             for sample in range(count):
+                start = plane * count * across + sample * target_steps[0] + left * target_steps[1]
                 for line in range(lines):
                     at = np.uint64((first + sample + _ORDER) * _LINES + line)
-                    target[plane, sample, np.uint64(left + line)] = forward[at] + backward[at]
+                    target[np.uint64(start + line * target_steps[1])] = forward[at] + backward[at]
 
 
 @summing_kernel
