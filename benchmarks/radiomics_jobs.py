@@ -62,23 +62,20 @@ def pyradiomics_extractor(families, image_types=("Original",), **setting):
 
 
 def sequela_subregions(data, threads=1):
-    from sequela.engine.features import radiomics as core
+    """The code of the `subregions` feature set. Unlike the peers, it also measures shape."""
+    from sequela.engine.features.radiomics import warm_up
+    from sequela.engine.features.sets.subregions import Subregions
 
     ct, masks, spacing_mm = data["ct"], masks_of(data), tuple(data["spacing"].tolist())
-    core.warm_up()
-    wanted = dict(core.STANDARD)
-    wanted["glcm"] = [name for name in wanted["glcm"] if name not in ("MCC", "SumAverage")]
+    warm_up()
     with timed("all"):
-        found = core.extract(
-            ct,
-            masks,
-            spacing_mm,
-            filters=[core.Original(), *map(core.LaplacianOfGaussian, SIGMAS_MM), *core.wavelet_bands()],
-            binnings=[core.BinCount(count) for count in BIN_COUNTS],
-            wanted=wanted,
-            threads=int(threads),
-        )
-    return {f"{region} {name}": value for region in found for name, value in found[region].values.items()}
+        found = Subregions().ct_features(ct, masks, spacing_mm, int(threads))
+    values = {}
+    for column, value in found.values.items():
+        _, region, image, family, name = column.split(":")
+        image, (family, *bins) = re.sub(r"log-(\d)mm", r"log-sigma-\1-0-mm-3D", image), family.split("-")
+        values["_bins".join([f"{region} {image}_{family}_{name}", *bins])] = value
+    return values
 
 
 def pyradiomics_subregions(data):

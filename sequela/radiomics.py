@@ -90,8 +90,8 @@ def _is_whole(nifti: Path, image: sitk.Image) -> bool:
     """SimpleITK reads a NIfTI file that ends early without complaint, and makes up the missing voxels."""
     sizes = [int(image.GetMetaData(f"dim[{axis + 1}]")) for axis in range(int(image.GetMetaData("dim[0]")))]
     expected = float(image.GetMetaData("vox_offset")) + math.prod(sizes) * int(image.GetMetaData("bitpix")) / 8
-    try:
-        with gzip.open(nifti) if nifti.suffix.lower() == ".gz" else nifti.open("rb") as file:
-            return file.seek(0, os.SEEK_END) >= expected
-    except (EOFError, OSError, zlib.error):
-        return False
+    with nifti.open("rb") as file:
+        try:
+            return (gzip.open(file) if file.peek().startswith(b"\x1f\x8b") else file).seek(0, os.SEEK_END) >= expected
+        except (EOFError, gzip.BadGzipFile, zlib.error):
+            return False

@@ -173,3 +173,11 @@ def test_more_grey_levels_than_one_group_of_directions_can_hold():
     families = INTENSITY | {"glcm": ["Contrast", "JointEntropy", "Idmn", "Imc1", "ClusterShade"]}
     for setting in ({"binCount": 1500}, {"binCount": 1500, "weightingNorm": "euclidean"}):
         compare(image, mask, {"setting": setting, "featureClass": families})
+
+
+def test_an_8_bit_image_equals_its_16_bit_copy():
+    """On NumPy 2, PyRadiomics' last bin edge overflows 8 bits, so its answer comes from the copy."""
+    array = np.random.default_rng(0).integers(0, 256, (5, 6, 7))
+    narrow, wide, mask = (as_image(a, (1, 1, 1)) for a in (array.astype(np.uint8), array.astype(np.int16), array > 9))
+    parameters = {"featureClass": INTENSITY}
+    assert_equal(radiomics.extract(narrow, mask, parameters).values, pyradiomics(wide, mask, parameters))
