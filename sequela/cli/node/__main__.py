@@ -25,7 +25,7 @@ def _end_with_the_supervisor() -> None:
 
 def main(part: str, log_level: str) -> None:
     start_logging(part, int(log_level))
-    settings = Settings.model_validate_json(sys.stdin.readline())
+    settings = Settings.model_validate_json(sys.stdin.buffer.readline())
     threading.Thread(target=_end_with_the_supervisor, daemon=True).start()
     answer = os.fdopen(os.dup(sys.stdout.fileno()), "w", encoding="utf-8")
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # what libraries print bypasses the log's filter
