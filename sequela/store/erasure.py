@@ -3,6 +3,7 @@
 Files go before their rows are committed, so that a run that is cut off can simply be repeated.
 """
 
+import json
 import shutil
 import time
 from collections.abc import Iterator
@@ -16,7 +17,7 @@ from sqlalchemy.orm import Session
 from sequela.engine.errors import InputError
 from sequela.store import audit
 from sequela.store.database import Store
-from sequela.store.layout import INCOMING, OBJECTS, plan_folder
+from sequela.store.layout import INCOMING, OBJECTS, REPORTS, plan_folder
 from sequela.store.tables import InstanceRow, JobRow, PatientRow, PlanRow
 
 _DAY_S = 86_400
@@ -44,13 +45,14 @@ def erase_patient(store: Store, patient_id: str, who: str) -> Holdings:
     """Remove the patient's files and rows. A worker that is on one of their plans can no longer commit."""
     with store.keeping_files():
         strays = [file for file in _unindexed_files(store) if _is_of(file, patient_id)]
+        abandoned = [folder for folder in _folders_without_a_plan(store) if _is_about(folder, patient_id)]
         with store.writing() as session:
             session.get(PatientRow, patient_id, with_for_update=True)
             held = holdings(session, patient_id)
             locations = session.scalars(select(InstanceRow.location).filter_by(patient_id=patient_id))
             for file in [*strays, *(store.root / location for location in locations)]:
                 file.unlink(missing_ok=True)
-            for folder in (store.root / plan_folder(plan_id) for plan_id in held.plan_ids):
+            for folder in [*abandoned, *(store.root / plan_folder(plan_id) for plan_id in held.plan_ids)]:
                 if folder.exists():
                     shutil.rmtree(folder)
             session.execute(delete(PatientRow).filter_by(id=patient_id))
@@ -79,6 +81,18 @@ def _is_of(file: Path, patient_id: str) -> bool:
             return text(start, "PatientID") == patient_id
     except (FileNotFoundError, InputError):
         return False
+
+
+def _folders_without_a_plan(store: Store) -> list[Path]:
+    """What a killed worker left of a plan that was then grouped anew."""
+    folders = list((store.root / REPORTS).glob("*/*"))
+    with store.reading() as session:
+        owned = {store.root / plan_folder(plan_id) for plan_id in session.scalars(select(PlanRow.id))}
+    return [folder for folder in folders if folder not in owned]
+
+
+def _is_about(folder: Path, patient_id: str) -> bool:
+    return any(json.loads(file.read_bytes())["patient"]["id"] == patient_id for file in folder.rglob("assessment.json"))
 
 
 def _purge_deleted_rows(store: Store) -> None:

@@ -65,7 +65,7 @@ class Intake:
                 is_new = self._index(session, header, sender)
         finally:
             if not is_new:  # a commit that seems to fail may have gone through, so a new object's file stays
-                path.unlink()
+                path.unlink(missing_ok=True)
         return header
 
     def _index(self, session: Session, header: Header, sender: str) -> bool:
@@ -73,6 +73,7 @@ class Intake:
         group_at = header.received_at + QUIET_S
         # This also locks the patient, so two copies that arrive together are compared with each other.
         connection.execute(self._announce, {"id": patient_id, "group_at": group_at, "retained_since": group_at})
+        (root / header.location).stat()  # an erasure that held the lock may have taken the file
         versions = [row for row in connection.execute(self._versions, {"uid": header.uid}) if row[2] == patient_id]
         for age, (row_id, location, _) in enumerate(versions):
             if not (root / location).exists():  # dropped by retention, or lost: this copy takes its place

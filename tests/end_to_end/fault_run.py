@@ -146,7 +146,8 @@ class FaultRun:
     def _let_plans_in(self):
         """Returns in the middle of the last one."""
         objects = len(numbered_plan(0).datasets)
-        for self._released in range(self._released + 1, self._due + 1):
+        while self._released < self._due:
+            self._released += 1
             self.sender.outbox.put(self._released)
         mark = self._due * objects - self._random.randrange(objects // 2, objects)
         eventually(lambda: len(self.sender.acknowledged) >= mark, every_s=0.005)

@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 import time
 
@@ -35,6 +36,7 @@ def test_erasing_a_patient_leaves_no_trace_and_spares_the_others(bench):
     for chest, name in (gone, "a"), (kept, "b"):  # what a killed receiver leaves
         chest.plan.save_as(day / f"{name}.dcm", enforce_file_format=True)
         (bench.intake.incoming / f"{name}.dcm").write_bytes((day / f"{name}.dcm").read_bytes()[:1500])
+    shutil.copytree(bench.store.root / "reports/0/1", bench.store.root / "reports/0/99")  # and a killed worker
     words = (gone.patient.id, "Surname1", gone.dose.SOPInstanceUID)
     assert len(traces(bench.store, *words)) > len(gone.datasets)
 
