@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from sequela.cli.node.options import Config, open_node, who
 from sequela.engine.errors import InputError
 
 if TYPE_CHECKING:
@@ -58,8 +59,12 @@ def train(
     full_search: Annotated[bool, typer.Option("--full-search", help="Search as widely as the paper. Slow.")] = False,
     seed: Annotated[int, typer.Option(min=0, metavar="N", help="The same seed gives the same model.")] = 0,
     jobs: Annotated[int, typer.Option(min=1, metavar="N", help="Fits to run at once.")] = min(os.cpu_count() or 1, 4),
+    config: Config = None,
 ) -> None:
-    """Train a model on your outcomes, and validate it by nested cross-validation."""
+    """Train a model on your outcomes, and validate it by nested cross-validation.
+
+    With no tables, it reads the node's own features and outcomes.
+    """
     from sequela.engine.models.recipes.registry import find_recipe
     from sequela.engine.training import train as training
     from sequela.engine.training.folder import new_folder, write_training
@@ -71,7 +76,11 @@ def train(
     options = training.Options(variant=variant, compare=compare, seed=seed, jobs=jobs, mean_dose=mean_dose)
     rule = OutcomeRule(outcome, grade, follow_up, min_follow_up)
     with new_folder(out) as folder:
-        cohort = _cohort(features, outcomes, id_column, rule, chosen.kind == "probability", ignore or ())
+        binary = chosen.kind == "probability"
+        if features or outcomes or id_column or ignore:
+            cohort = _from_tables(features, outcomes, id_column, rule, binary, ignore or ())
+        else:
+            cohort = _from_node(config, rule, binary, [chosen.feature_set])
         with _progress_bar() as progress:
             result = training.train(chosen, cohort, settings, options, progress)
         write_training(folder, result)
@@ -92,8 +101,12 @@ def recalibrate(
     min_follow_up: MinFollowUp = 6,
     risk: Annotated[str | None, typer.Option(metavar="COLUMN", help="Its probabilities, if not in risk:MODEL.")] = None,
     slope: Annotated[bool, typer.Option("--slope", help="Fit the slope as well as the intercept.")] = False,
+    config: Config = None,
 ) -> None:
-    """Validate a published model on your outcomes, and fit its risks to your event rate."""
+    """Validate a published model on your outcomes, and fit its risks to your event rate.
+
+    With no tables, it reads the risks in the node's reports, and the node's outcomes.
+    """
     from sequela.engine.training import recalibration
     from sequela.engine.training.folder import new_folder, write_recalibration
     from sequela.engine.training.outcomes import OutcomeRule
@@ -102,14 +115,27 @@ def recalibrate(
 
     original, rule = find_definition(model), OutcomeRule(outcome, grade, follow_up, min_follow_up)
     with new_folder(out) as folder:
-        cohort = _cohort(features, outcomes, id_column, rule, binary=True)
+        if features or outcomes or id_column:
+            cohort = _from_tables(features, outcomes, id_column, rule, binary=True)
+        else:
+            cohort = _from_node(config, rule, binary=True, sets=())
         result, cohort = recalibration.recalibrate(cohort, original.id, column=risk, slope=slope)
         write_recalibration(folder, original, result, cohort)
         write_report(folder, result)
     _summarise(result, out)
 
 
-def _cohort(
+def _from_node(config: Path | None, rule: "OutcomeRule", binary: bool, sets: Sequence[str]) -> "Cohort":
+    from sequela.workflow.cohort import training_cohort
+
+    try:
+        node = open_node(config)
+    except InputError as error:
+        raise InputError(f"{error}. Or give two tables, with --features and --outcomes.") from error
+    return training_cohort(node, rule, binary=binary, sets=sets, who=who(None))
+
+
+def _from_tables(
     features: Path | None,
     outcomes: Path | None,
     id_column: str | None,
@@ -120,7 +146,10 @@ def _cohort(
     from sequela.engine.training.files import read_cohort
 
     if features is None or outcomes is None:
-        raise InputError("Give the two tables, with --features and --outcomes. They may be the same file.")
+        raise InputError(
+            "Give the two tables, with --features and --outcomes; they may be the same file. "
+            "To read the node's own store, give neither, and no option that names their columns."
+        )
     return read_cohort(features, outcomes, rule, binary=binary, id_column=id_column, ignored=ignored)
 
 

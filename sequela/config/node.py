@@ -25,6 +25,14 @@ class Jobs(Section):
     time_limit_s: float | None = Field(None, ge=1)
 
 
+class Features(Section):
+    """The sets' names and `settings` are checked by their worker, since the engine is slow to import."""
+
+    sets: Annotated[tuple[str, ...], BeforeValidator(listed)] = ("all",)
+    settings: dict[str, dict[str, str | int | float]] = Field(default_factory=dict)  # by set
+    threads: int = Field(1, ge=1, le=64)
+
+
 class Retention(Section):
     images_days: float | None = Field(None, gt=0)
 
@@ -40,6 +48,7 @@ class Settings(Section):
     web: Web = Web()
     grouping: Grouping = Grouping()
     jobs: Jobs = Jobs()
+    features: Features = Features()
     retention: Retention = Retention()
     destinations: tuple[Destination, ...] = ()
 

@@ -13,7 +13,6 @@ from sqlalchemy.orm import Session
 from sequela.engine import assess as engine
 from sequela.engine.assessment import Assessment
 from sequela.engine.dicom.manifest import Manifest
-from sequela.engine.models.registry import load_models
 from sequela.reports import pdf
 from sequela.reports.dicom import encapsulated_pdf
 from sequela.reports.identity import ReportIdentity
@@ -22,16 +21,19 @@ from sequela.store.catalogue import enter_report
 from sequela.store.files import make_folder, write_durably
 from sequela.store.instances import require_files
 from sequela.store.layout import revision_folder
-from sequela.store.tables import DecisionRow, JobRow, PlanState, RevisionRow
+from sequela.store.tables import SENDABLE, DecisionRow, JobRow, PlanState, RevisionRow
 from sequela.workflow import jobs, revisions
 from sequela.workflow.aliases import site_aliases
+from sequela.workflow.models import active_models, warm_up_models
 from sequela.workflow.node import Node
-from sequela.workflow.reports import SENDABLE, ReportFile, queue_deliveries
+from sequela.workflow.reports import ReportFile, queue_deliveries
+
+_CRASHED = "This plan's assessment crashed twice, so it was made without trained models. Assess it again to retry."
 
 
 def warm_up(node: Node) -> None:
-    """Also refuses a site's broken model file or alias at the start, not at the first plan."""
-    load_models(node.settings.model_dirs)
+    """Also refuses a site's broken alias at the start, not at the first plan."""
+    warm_up_models(node)
     site_aliases(node)
     engine.warm_up()
     pdf.warm_up()
@@ -47,10 +49,12 @@ def run(node: Node, job: JobRow) -> None:
         replaces = _replaced_report(session, job.plan_id)
     require_files(node.store, manifest.headers)  # a folder that is not mounted must not hold the plan
 
+    # A trained model that exhausts the worker's memory or time must not cost the plan its report.
+    is_last_try = job.crashes >= jobs.MAX_CRASHES - 1
     assessment = engine.assess(
         manifest,
         root=node.store.root,
-        models=load_models(node.settings.model_dirs),
+        models=active_models(node, _CRASHED if is_last_try else None),
         aliases=site_aliases(node),
         clinical=revision.clinical,
     ).model_copy(update={"revision": revision.number, "choices": signed_choices})
@@ -124,3 +128,5 @@ def _commit(node: Node, job: JobRow, assessment: Assessment, identity: ReportIde
         revisions.finish(session, revision, state, reasons, questions)
         if state in SENDABLE:
             queue_deliveries(session, revision, [destination.name for destination in node.settings.destinations])
+            if node.settings.features.sets:
+                jobs.enqueue(session, "extract", job.plan_id, revision.id)

@@ -5,14 +5,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from sqlalchemy import delete, exists, select, update
+from sqlalchemy import exists, select, update
 
-from sequela.engine.clinical import check_factor, read_clinical_table
+from sequela.engine.clinical import check_factor, factors, read_clinical_table
 from sequela.engine.errors import InputError
-from sequela.engine.models.registry import load_models
+from sequela.engine.factors import Factor
 from sequela.store import audit
 from sequela.store.tables import FactorRow, PatientRow, PlanRow
-from sequela.workflow.grouping import regroup, request_grouping
+from sequela.workflow.grouping import regroup
+from sequela.workflow.models import active_models
 from sequela.workflow.node import Node
 
 # Patients in one transaction: few enough that receipt never waits long for the database.
@@ -28,7 +29,7 @@ class Imported:
 
 def import_table(node: Node, path: Path, who: str) -> Imported:
     """The whole table is checked before any of it is stored. An empty cell leaves a stored value as it is."""
-    table = read_clinical_table(path, load_models(node.settings.model_dirs))
+    table = read_clinical_table(path, active_models(node))
     ids, changed, without_plan = sorted(table), [], []
     for start in range(0, len(ids), _BATCH):
         batch = _store(node, {patient: table[patient] for patient in ids[start : start + _BATCH]}, who)
@@ -37,24 +38,34 @@ def import_table(node: Node, path: Path, who: str) -> Imported:
     return Imported(len(table), tuple(changed), tuple(without_plan))
 
 
-def set_factor(node: Node, patient_id: str, factor: str, text: str, who: str) -> Imported:
-    name, value = check_factor(factor, text, load_models(node.settings.model_dirs))
-    result = _store(node, {patient_id: {name: value}}, who)
+def known_factors(node: Node) -> dict[str, Factor]:
+    return factors(active_models(node))
+
+
+def set_factors(node: Node, patient_id: str, texts: Mapping[str, str | None], who: str) -> Imported:
+    """All of them or none, in one new revision. None makes a factor unknown again."""
+    models = active_models(node)
+    entered = {row.name.casefold(): row.name for row in factors_of(node, patient_id)}
+    values: dict[str, str | None] = {}
+    for factor, text in texts.items():
+        if text is not None:
+            name, value = check_factor(factor, text, models)
+            values[name] = value
+        elif factor.casefold() in entered:
+            values[entered[factor.casefold()]] = None
+        else:
+            raise InputError(f"The patient has no factor {factor!r} to clear. Entered: {', '.join(entered) or 'none'}")
+    result = _store(node, {patient_id: values}, who)
     regroup(node, patient_id)
     return result
 
 
+def set_factor(node: Node, patient_id: str, factor: str, text: str, who: str) -> Imported:
+    return set_factors(node, patient_id, {factor: text}, who)
+
+
 def clear_factor(node: Node, patient_id: str, factor: str, who: str) -> None:
-    """Make a factor unknown again."""
-    names = [row.name for row in factors_of(node, patient_id)]
-    name = next((name for name in names if name.casefold() == factor.casefold()), None)
-    if name is None:
-        raise InputError(f"Patient {patient_id!r} has no factor {factor!r}. Entered: {', '.join(names) or 'none'}")
-    with node.store.writing() as session:
-        request_grouping(session, patient_id, time.time())
-        session.execute(delete(FactorRow).filter_by(patient_id=patient_id, name=name))
-        audit.add(session, who, "change", f"Made the factor {name} unknown", patient_id=patient_id)
-    regroup(node, patient_id)
+    set_factors(node, patient_id, {factor: None}, who)
 
 
 def factors_of(node: Node, patient_id: str) -> list[FactorRow]:
@@ -62,21 +73,26 @@ def factors_of(node: Node, patient_id: str) -> list[FactorRow]:
         return list(session.scalars(select(FactorRow).filter_by(patient_id=patient_id).order_by(FactorRow.name)))
 
 
-def _store(node: Node, table: Mapping[str, Mapping[str, str]], who: str) -> Imported:
+def _store(node: Node, table: Mapping[str, Mapping[str, str | None]], who: str) -> Imported:
     now, changed = time.time(), set()
     with node.store.writing() as session:
         session.execute(node.store.upsert(PatientRow).on_conflict_do_nothing(), [{"id": patient} for patient in table])
         session.execute(select(PatientRow.id).where(PatientRow.id.in_(table)).order_by(PatientRow.id).with_for_update())
         rows = session.scalars(select(FactorRow).where(FactorRow.patient_id.in_(table)))
         stored = {(row.patient_id, row.name): row for row in rows}
-        for patient, factors in table.items():
-            for name, value in factors.items():
+        for patient, values in table.items():
+            for name, value in values.items():
                 row = stored.get((patient, name)) or FactorRow(patient_id=patient, name=name)
-                if row.value != value:
+                if row.value == value:
+                    continue
+                if value is None:
+                    session.delete(row)
+                else:
                     row.value, row.set_by, row.set_at = value, who, now
                     session.add(row)
-                    changed.add(patient)
-                    audit.add(session, who, "change", f"Set the factor {name}", patient_id=patient)
+                changed.add(patient)
+                what = f"Cleared the factor {name}" if value is None else f"Set the factor {name}"
+                audit.add(session, who, "change", what, patient_id=patient)
         news = update(PatientRow).where(PatientRow.id.in_(changed))
         session.execute(news.values(changes=PatientRow.changes + 1, group_at=now))
         has_plan = exists().where(PlanRow.patient_id == PatientRow.id)

@@ -1,5 +1,6 @@
 """Run the engine's grouping on one patient's stored headers, and bring the plan rows in line."""
 
+import sys
 import time
 from collections import Counter
 from dataclasses import asdict
@@ -15,7 +16,7 @@ from sequela.store.instances import headers_for_grouping
 from sequela.store.tables import FactorRow, PatientRow, PlanRow
 from sequela.workflow import revisions
 from sequela.workflow.node import Node
-from sequela.workflow.queue import searchable
+from sequela.workflow.queue import is_cancelled, searchable
 
 _REGROUPED = {"code": "regrouped", "message": "Its dose now belongs to another plan of this patient."}
 
@@ -25,6 +26,11 @@ def due_patients(node: Node, now: float, limit: int = 20) -> list[str]:
     due = select(PatientRow.id).where(PatientRow.group_at <= now).order_by(PatientRow.group_at).limit(limit)
     with node.store.reading() as session:
         return list(session.scalars(due))
+
+
+def has_patients_to_group(node: Node) -> bool:
+    """Now, or once the clock has run."""
+    return bool(due_patients(node, sys.float_info.max, 1))
 
 
 def request_grouping(session: Session, patient_id: str, at: float) -> None:
@@ -74,6 +80,8 @@ def _store_plans(session: Session, patient_id: str, plans: list[Plan]) -> None:
         row.search_text = searchable(f"{patient_id} {plan.patient.name} {plan.label}")
         session.add(row)
         session.flush()
+        if is_cancelled(row):
+            continue
         if plan.state == "ready":
             assert plan.manifest
             digest = plan.manifest.digest_with(clinical)

@@ -31,6 +31,11 @@ class Kind:
 QUEUES = {
     "reports": Queue(warm_up="sequela.workflow.assessing:warm_up"),
     "deliveries": Queue(),
+    "features": Queue(
+        warm_up="sequela.workflow.extraction:warm_up",
+        is_needed=lambda settings: bool(settings.features.sets),
+        grace_s=1,
+    ),
     "webhooks": Queue(is_needed=lambda settings: bool(settings.web.webhooks)),
 }
 
@@ -43,5 +48,6 @@ KINDS = {
         on_failure="sequela.workflow.revisions:mark_failed",
     ),
     "deliver": Kind(queue="deliveries", run="sequela.workflow.delivery:run", deadline_s=600, patience_s=14 * _DAY_S),
+    "extract": Kind(queue="features", run="sequela.workflow.extraction:run", deadline_s=3600, patience_s=_DAY_S),
     "webhook": Kind(queue="webhooks", run="sequela.workflow.webhooks:run", deadline_s=120, patience_s=3 * _DAY_S),
 }

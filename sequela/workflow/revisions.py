@@ -75,9 +75,9 @@ def finish(session: Session, revision: RevisionRow, state: PlanState, reasons: R
     """Earlier reports that have not gone out yet are now out of date, and stay here."""
     revision.state, revision.reasons, revision.questions, revision.finished_at = state, reasons, questions, time.time()
     follow(session.get_one(PlanRow, revision.plan_id), revision)
-    jobs.cancel_queued(
-        session, replaced_by(revision.number), JobRow.plan_id == revision.plan_id, JobRow.kind == "deliver"
-    )
+    # A failed revision gets no features of its own, so the earlier one's are still wanted.
+    outdated = JobRow.kind.in_(("deliver",) if state == "failed" else ("deliver", "extract"))
+    jobs.cancel_queued(session, replaced_by(revision.number), JobRow.plan_id == revision.plan_id, outdated)
 
 
 def replaced_by(number: int) -> str:

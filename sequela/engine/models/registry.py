@@ -2,6 +2,7 @@
 
 import tomllib
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -16,9 +17,15 @@ from sequela.engine.models.published import PublishedModel
 
 if TYPE_CHECKING:
     from sequela.engine.case import Case
+    from sequela.engine.models.site_trained import SiteTrainedModel
+
+    SiteModel = PublishedModel | SiteTrainedModel
 
 LIBRARY = Path(__file__).with_name("library")
 MAX_DEFINITION_BYTES = 2**20
+# The files of a model's folder. The readers of the first two import SciPy, so they are loaded only when needed.
+TRAINED_FILE, VALIDATION_FILE, EQUATION_FILE = "model.json", "validation.json", "model.toml"
+LEADING = 100  # a precedence above every built-in model's
 
 
 @cache
@@ -28,7 +35,7 @@ def published_models() -> tuple[PublishedModel, ...]:
 
 
 def load_models(paths: Iterable[Path] = ()) -> tuple[Model, ...]:
-    """Each path is a model file, or a folder of them."""
+    """The built-in models, and those at these paths."""
     models: list[Model] = [*published_models()]
     for path in paths:
         models += site_models(path)
@@ -38,11 +45,45 @@ def load_models(paths: Iterable[Path] = ()) -> tuple[Model, ...]:
     return tuple(models)
 
 
-def site_models(path: Path) -> list[Model]:
+def site_models(path: Path) -> list["SiteModel"]:
+    """From a folder that `train` or `recalibrate` wrote, a model file, or a folder of model files.
+
+    A validated model leads its endpoint if it is better than chance. A model file states its own precedence.
+    """
+    if path.suffix == ".json" or (path / TRAINED_FILE).exists():
+        from sequela.engine.models.site_trained import SiteTrainedModel
+        from sequela.engine.models.trained import load_trained_model
+
+        trained = load_trained_model(path)
+        return [with_lead(SiteTrainedModel(trained), trained.performance.beats_chance)]
     files = sorted(path.glob("*.toml")) if path.is_dir() else [path]
     if not files:
-        raise InputError(f"{path} holds no model file. Each is a .toml file; docs/methods.md gives the format.")
-    return [PublishedModel(read_definition(file), "site") for file in files]
+        raise InputError(
+            f"{path} holds no model. Give a folder that `sequela train` or `sequela recalibrate` wrote, or a .toml "
+            "file in the format of docs/methods.md."
+        )
+    return [_equation(file) for file in files]
+
+
+def with_lead(model: "SiteModel", leading: bool) -> "SiteModel":
+    precedence = LEADING if leading else 0
+    if isinstance(model, PublishedModel):
+        return replace(model, definition=model.definition.model_copy(update={"precedence": precedence}))
+    return replace(model, claim=precedence)
+
+
+def leads(model: "SiteModel") -> bool:
+    return (model.definition.precedence if isinstance(model, PublishedModel) else model.claim) >= LEADING
+
+
+def _equation(file: Path) -> "SiteModel":
+    definition, validation = read_definition(file), file.with_name(VALIDATION_FILE)
+    if not (definition.recalibration and validation.exists()):
+        return PublishedModel(definition, "site")
+    from sequela.engine.models.recalibrated import RecalibratedModel
+
+    model = RecalibratedModel.read(definition, validation)
+    return with_lead(model, model.update.performance.beats_chance)
 
 
 def read_definition(path: Path) -> Definition:
