@@ -7,7 +7,6 @@ from pydicom import Dataset, dcmread
 from sqlalchemy import func, select, update
 
 from sequela.config import Destination, ReportForm
-from sequela.reports.dicom import secondary_captures
 from sequela.scp.sender import PassingFailure, PermanentFailure, send
 from sequela.store.files import write_durably
 from sequela.store.tables import JobRow, RevisionRow
@@ -47,6 +46,8 @@ def run(node: Node, job: JobRow) -> None:
 def dicom_objects(report: Report, form: ReportForm) -> list[Dataset]:
     """The same UIDs every time. Pages are drawn only for whoever asks for them."""
     if form == "sc":
+        from sequela.reports.dicom import secondary_captures
+
         return secondary_captures(report.assessment(), report.identity())
     return [dcmread(report.path("sr.dcm" if form == "sr" else "pdf.dcm"))]
 

@@ -6,6 +6,7 @@ The seed fixes the order of the faults and of each plan's objects. Where a fault
 import os
 import queue
 import random
+import shutil
 import signal
 import subprocess
 import threading
@@ -234,9 +235,14 @@ class FaultRun:
         self.archive.refusing = False
 
     def fill_the_disk(self):
-        self._let_plans_in()
-        ballast, until = self.disk / "ballast", time.monotonic() + 4
+        ballast = self.disk / "ballast"
         with ballast.open("wb", buffering=0) as file:
+            # Most of it first, so that the rest is gone before the last plan is in.
+            room = shutil.disk_usage(self.disk).free - 2**22 * (self._due - self._released + 1)
+            os.posix_fallocate(file.fileno(), 0, room)
+            file.seek(room)
+            self._let_plans_in()
+            until = time.monotonic() + 4
             while time.monotonic() < until:  # space that the node frees is taken too
                 try:
                     file.write(bytes(2**20))

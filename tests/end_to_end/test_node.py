@@ -46,9 +46,9 @@ def test_storescu_pushes_a_real_plan_and_one_report_comes_back(tmp_path, pacs, p
             subprocess.run([storescu, "-aec", "SEQUELA", "+sd", LOOPBACK, port, lung / name], check=True)
         (plan,) = nodes[0].delivered()
         assert [job.state for job in nodes[0].rows(JobRow) if job.kind in ("assess", "deliver")] == ["done", "done"]
+        report = json.loads(sequela("report", "fetch", plan.id, "--json", "--config", config).stdout)
 
     assert pacs.modalities == ["SR", "DOC"]
-    report = json.loads(sequela("report", "fetch", plan.id, "--json", "--config", config).stdout)
     for row in csv.DictReader((lung / "expected.csv").read_text().splitlines()):
         assert report["organs"][row["organ"]]["mean_gy"] == pytest.approx(float(row["mean_gy"]), rel=0.01)
     assert report["plan"]["fractions"] == (None if set_up == "no rtplan" else 30)
