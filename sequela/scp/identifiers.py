@@ -43,8 +43,9 @@ class Request:
     def answer(self, match: dict[str, Any], ae_title: str) -> Dataset:
         """In Latin-1 for a caller that used it, since older ones know nothing else, if the values allow."""
         answer = Dataset()
-        answer.update({**match, "QueryRetrieveLevel": self.level, "RetrieveAETitle": ae_title})
-        answer.InstanceAvailability = "ONLINE"
+        for keyword, value in match.items():
+            setattr(answer, keyword, value)
+        answer.QueryRetrieveLevel, answer.RetrieveAETitle, answer.InstanceAvailability = self.level, ae_title, "ONLINE"
         highest = max("".join(map(str, match.values())))
         if highest > "\x7f":
             answer.SpecificCharacterSet = _LATIN_1 if self.character_set == _LATIN_1 and highest <= "\xff" else _UTF_8

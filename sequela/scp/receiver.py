@@ -12,6 +12,7 @@ from pynetdicom.sop_class import Verification  # type: ignore[attr-defined]
 
 from sequela.config import Dicom, Settings
 from sequela.config.dicom import Caller
+from sequela.engine.dicom.files import TRANSFER_SYNTAXES
 from sequela.engine.errors import InputError
 from sequela.scp.admission import Admission
 from sequela.scp.messages import Messages
@@ -40,7 +41,7 @@ def listening(settings: Settings, store: Store) -> Iterator[Server]:
     entity = Entity(dicom.ae_title, dicom.timeout_s)
     entity.require_called_aet = True
     entity.maximum_associations = dicom.max_associations
-    entity.add_supported_context(Verification)
+    entity.add_supported_context(Verification, list(TRANSFER_SYNTAXES))
     try:
         server = entity.make_server(
             (dicom.host, dicom.port),

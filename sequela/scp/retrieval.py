@@ -102,7 +102,7 @@ class Retrieval:
                 return
             what = f"Retrieved the {REPORT_CLASSES[UID(found.sop_class_uid)]} of revision {found.number} {how}"
             try:
-                dataset = dcmread(self._store.root / found.location)
+                dataset: Dataset = dcmread(self._store.root / found.location)
                 audit.record(self._store, _caller(event), "download", what, plan_id=found.plan_id)
             except (OSError, Unavailable) as error:
                 log.error("A report of plan %d cannot be served (%s)", found.plan_id, type(error).__name__)

@@ -114,7 +114,8 @@ class Server(ThreadedAssociationServer):
         self.tls, self.serving, self._is_known = tls, serving, is_known
         self._open: Counter[str] = Counter()
         self._counting = threading.Lock()
-        super().__init__(*arguments, request_handler=_Handler, **options)
+        super().__init__(*arguments, **options)
+        self.RequestHandlerClass = _Handler
 
     @contextmanager
     def counted(self, address: str) -> Iterator[bool]:

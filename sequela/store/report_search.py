@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 
 from sequela.engine.errors import InputError
 from sequela.store.catalogue import COLUMN_OF_KEYWORD, folded_name
-from sequela.store.tables import PlanRow, RevisionRow
+from sequela.store.tables import SENDABLE, PlanRow, RevisionRow
 from sequela.store.tables.catalogue import ReportObjectRow
 
 Level = Literal["STUDY", "SERIES", "IMAGE"]
@@ -77,10 +77,10 @@ def locate(session: Session, level: Level, query: Query) -> Sequence[Any]:
     return session.execute(statement).all()
 
 
-def _served(session: Session, statement: Select[Any], query: Query) -> Select[Any]:
+def _served(session: Session, statement: Select[*tuple[Any, ...]], query: Query) -> Select[*tuple[Any, ...]]:
     """A report that awaits confirmation is never served, and one that is out of date only when named by its own UID."""
     statement = statement.select_from(ReportObjectRow).join(RevisionRow)
-    statement = statement.where(RevisionRow.state.in_(("complete", "cautions")))
+    statement = statement.where(RevisionRow.state.in_(SENDABLE))
     if not query.get("SeriesInstanceUID") and not query.get("SOPInstanceUID"):
         statement = statement.join(PlanRow, PlanRow.id == RevisionRow.plan_id)
         statement = statement.where(PlanRow.revision == RevisionRow.number, PlanRow.state == RevisionRow.state)

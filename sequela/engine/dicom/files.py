@@ -46,7 +46,7 @@ TRANSFER_SYNTAXES = (
 
 # pydicom asks for its position at every element, which on a real file is a system call.
 _PARSED_IN_MEMORY_BYTES = 32 * 2**20
-_JPEG_2000_START = b"\xff\x4f\xff\x51"
+_JPEG_2000_START, _JPEG_END = b"\xff\x4f\xff\x51", b"\xff\xd9"
 _PLAIN_TEXT = re.compile(rb"([\w.^-]+(?: [\w.^-]+)*)[ \0]?")
 _PARSING_ERRORS = (
     InvalidDicomError,
@@ -113,6 +113,8 @@ def read_pixels(dataset: Dataset, what: str) -> NDArray[Any]:
 
 def _coded_size(frame: bytes) -> tuple[int | None, ...]:
     """Rows, columns and samples, by a JPEG, JPEG-LS or JPEG 2000 frame's own header."""
+    if _JPEG_END not in frame.rstrip(b"\0")[-8:]:  # a decoder would make up the missing pixels
+        raise EOFError
     if found := _get_jpg_parameters(frame):
         return found["height"], found["width"], found["components"]
     right, bottom, left, top, samples = struct.unpack_from(">8x4L16xH", frame, frame.index(_JPEG_2000_START))
