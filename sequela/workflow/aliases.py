@@ -7,7 +7,7 @@ from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
 from sequela.engine.errors import InputError
-from sequela.engine.organs.names import organ_name
+from sequela.engine.organs.names import checked_aliases
 from sequela.store import audit
 from sequela.store.tables import AliasRow
 from sequela.workflow.errors import NotFound
@@ -16,12 +16,7 @@ from sequela.workflow.node import Node
 
 def site_aliases(node: Node) -> dict[str, list[str]]:
     """TG-263 name -> ROI names."""
-    aliases: dict[str, list[str]] = {}
-    for organ, rois in node.settings.aliases.items():
-        try:
-            aliases.setdefault(organ_name(organ), []).extend(rois)
-        except InputError as error:
-            raise InputError(f"Under [aliases] in the settings: {error}") from error
+    aliases = checked_aliases(node.settings.aliases)
     for kept in kept_aliases(node):
         aliases.setdefault(kept.organ, []).append(kept.roi)
     return aliases

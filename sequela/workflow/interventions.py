@@ -6,12 +6,12 @@ from sqlalchemy import select
 
 from sequela.engine.errors import InputError
 from sequela.store import audit
-from sequela.store.tables import JobRow
+from sequela.store.tables import SENDABLE, JobRow
 from sequela.workflow import jobs, revisions
 from sequela.workflow.grouping import regroup, request_grouping
 from sequela.workflow.node import Node
 from sequela.workflow.queue import CANCELLED, is_cancelled, plan_status
-from sequela.workflow.reports import SENDABLE, locked_plan, resend
+from sequela.workflow.reports import locked_plan, resend
 from sequela.workflow.resolving import assess_again
 
 

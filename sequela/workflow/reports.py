@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 
 from sequela.engine.errors import InputError
 from sequela.store import audit
-from sequela.store.tables import JobRow, PlanRow, PlanState, RevisionRow
+from sequela.store.tables import SENDABLE, JobRow, PlanRow, PlanState, RevisionRow
 from sequela.workflow import jobs, revisions
 from sequela.workflow.errors import NotFound
 from sequela.workflow.node import Node
@@ -23,7 +23,6 @@ if TYPE_CHECKING:
 
 # The files in a revision's folder. A revision that is held has only the first.
 ReportFile = Literal["assessment.json", "report.pdf", "sr.dcm", "pdf.dcm"]
-SENDABLE: tuple[PlanState, ...] = ("complete", "cautions")
 
 
 @dataclass(frozen=True)

@@ -5,15 +5,13 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from pydantic import ValidationError
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from sequela.engine.choices import NO_PLAN, Choices
+from sequela.engine.choices import NO_PLAN, Choices, checked_choices
 from sequela.engine.dicom.headers import Header
 from sequela.engine.dicom.manifest import Manifest
 from sequela.engine.errors import InputError
-from sequela.engine.organs.names import organ_name
 from sequela.store import audit
 from sequela.store.instances import headers_for_grouping
 from sequela.store.tables import DecisionRow, PlanRow, RevisionRow
@@ -31,7 +29,7 @@ def resolve(
     with node.store.reading() as session:
         plan = get_plan(session, plan_id)
         headers = _own_headers(session, plan)
-        given = _parsed(changes)
+        given = checked_choices(changes)
         _check_objects(given, headers)
         rois = _matched_rois(given.rois, _roi_names(session, plan, given, headers))
 
@@ -104,14 +102,6 @@ def _record(session: Session, plan: PlanRow, lines: Sequence[str], who: str) -> 
         audit.add(session, who, "change", f"Decided: {line}", plan_id=plan.id)
 
 
-def _parsed(changes: Mapping[str, Any]) -> Choices:
-    try:
-        return Choices.model_validate(changes)
-    except ValidationError as error:
-        fault = error.errors()[0]
-        raise InputError(f"{fault['loc'][0]} cannot be {fault['input']!r}: {fault['msg']}") from error
-
-
 def _check_objects(choices: Choices, headers: Sequence[Header]) -> None:
     named = [
         ("RTPLAN", None if choices.plan_uid == NO_PLAN else choices.plan_uid),
@@ -136,7 +126,7 @@ def _roi_names(session: Session, plan: PlanRow, given: Choices, headers: Sequenc
 
 
 def _matched_rois(chosen: Mapping[str, tuple[str, ...]], names: Sequence[str]) -> dict[str, tuple[str, ...]]:
-    return {organ_name(organ): tuple(_roi(text, names) for text in rois) for organ, rois in chosen.items()}
+    return {organ: tuple(_roi(text, names) for text in rois) for organ, rois in chosen.items()}
 
 
 def _roi(text: str, names: Sequence[str]) -> str:

@@ -11,7 +11,7 @@ from sqlalchemy import select
 from sequela.engine.assessment import Assessment, Patient, PlanSummary, Prediction, Question, Status, Study
 from sequela.engine.dicom.manifest import Manifest
 from sequela.engine.errors import Reason
-from sequela.store.tables import PlanRow, PlanState, RevisionRow
+from sequela.store.tables import SENDABLE, PlanRow, PlanState, RevisionRow
 from sequela.workflow.errors import NotFound
 from sequela.workflow.node import Node
 from sequela.workflow.queue import PlanStatus, get_plan
@@ -76,7 +76,7 @@ def manifest_of(node: Node, plan_id: int, number: int) -> Manifest:
 
 def leading_risks(node: Node, plans: Sequence[PlanStatus]) -> dict[int, tuple[Prediction, ...]]:
     """By plan, the results on page one of its report, if that is current and confirmed."""
-    reported = {(plan.id, plan.revision) for plan in plans if plan.state in ("complete", "cautions")}
+    reported = {(plan.id, plan.revision) for plan in plans if plan.state in SENDABLE}
     revisions = select(RevisionRow.plan_id, RevisionRow.number, RevisionRow.location)
     with node.store.reading() as session:
         rows = session.execute(revisions.where(RevisionRow.plan_id.in_([plan_id for plan_id, _ in reported]))).all()

@@ -14,11 +14,10 @@ from sqlalchemy.orm import Session
 
 from sequela.config.web import Event, Web, Webhook
 from sequela.scp.sender import PassingFailure, PermanentFailure
-from sequela.store.tables import JobRow, PlanRow, RevisionRow
+from sequela.store.tables import SENDABLE, JobRow, PlanRow, RevisionRow
 from sequela.store.tables.access import NoticeRow
 from sequela.workflow import jobs
 from sequela.workflow.node import Node
-from sequela.workflow.reports import SENDABLE
 
 _LOOK_BACK_S = 86_400
 _BATCH = 100
