@@ -1,14 +1,20 @@
 """`sequela assess`."""
 
 import sys
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from sequela.cli import choices
 from sequela.cli.node.options import AsJson, Config, print_json, tell
 from sequela.cli.offline import ClinicalTable, ModelPaths, Paths, clinical_factors, find_plans, site_setup
+from sequela.engine.errors import InputError
+
+if TYPE_CHECKING:
+    from sequela.engine.dicom.manifest import Plan
+    from sequela.engine.organs.names import Aliases
 
 app = typer.Typer()
 
@@ -24,6 +30,10 @@ def assess(
     only: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="Only this plan label, key or patient id; repeatable.")
     ] = None,
+    add_up: Annotated[
+        bool,
+        typer.Option("--sum", help="Add up each patient's plans into a course. Choices are then about the course."),
+    ] = False,
     rois: choices.Rois = None,
     structure_set_uid: choices.StructureSet = None,
     plan_uid: choices.RtPlan = None,
@@ -40,11 +50,12 @@ def assess(
     from rich.console import Console
     from rich.progress import track
 
-    from sequela.cli.summary import summary_lines
+    from sequela.cli.terminal.assessment import summary_lines
     from sequela.engine import assess as engine
 
     models, aliases = site_setup(config, model)
-    plans = find_plans(paths, only or (), choices.given_choices(context))
+    chosen = choices.given_choices(context)
+    plans = _courses(paths, only or (), chosen, aliases) if add_up else find_plans(paths, only or (), chosen)
     factors = clinical_factors(clinical, models, [plan.patient.id for plan in plans])
     results = []
     shows_progress = as_json and len(plans) > 1 and sys.stderr.isatty()
@@ -65,3 +76,17 @@ def assess(
         print_json(results)
     if any(result["status"] in ("held", "waiting") for result in results):
         raise typer.Exit(3)
+
+
+def _courses(paths: Sequence[Path], only: Sequence[str], chosen: dict[str, Any], aliases: "Aliases") -> list["Plan"]:
+    from sequela.engine.choices import checked_choices
+    from sequela.engine.dicom.sums import COURSE_KEY_START
+    from sequela.engine.summing import summed
+
+    plans = summed(find_plans(paths, only), checked_choices(chosen), aliases)
+    count = sum(plan.key.startswith(COURSE_KEY_START) for plan in plans)
+    if chosen and (count != 1 or len({plan.patient.id for plan in plans}) > 1):
+        raise InputError("With --sum, a choice is about one patient's one course. Name its plans with --only.")
+    if not count:
+        tell("Nothing was added up: no patient has two plans here.")
+    return plans
