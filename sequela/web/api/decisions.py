@@ -16,7 +16,7 @@ router = APIRouter(prefix="/plans/{plan_id}", tags=["decisions"])
 def choose(
     visit: Physicist,
     plan_id: int,
-    choices: Choices,
+    choices: Annotated[Choices, Body()],
     afresh: Annotated[bool, Query(description="Withdraw the earlier choices.")] = False,
     keep_aliases: Annotated[bool, Query(description="Use these ROI names for later plans too.")] = False,
 ) -> PlanStatus:

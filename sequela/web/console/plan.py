@@ -11,6 +11,7 @@ from sequela.store.tables import SENDABLE
 from sequela.web import charts
 from sequela.web.console.choices import choices_panel
 from sequela.web.console.factors import factors_panel
+from sequela.web.console.outcomes import outcomes_panel
 from sequela.web.guard import Viewer, Visit
 from sequela.web.parameters import RevisionNumber
 from sequela.web.rendering import live, page
@@ -46,6 +47,7 @@ def plan_page(visit: Viewer, plan_id: int, revision: RevisionNumber = None) -> R
         others=[other for other in others if other.id != plan_id],
         choices=choices_panel(visit, plan, assessment),
         factors=factors_panel(visit, plan, assessment),
+        outcomes=outcomes_panel(visit, plan),
     )
 
 
