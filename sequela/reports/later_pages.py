@@ -3,8 +3,13 @@
 from typing import Any
 
 from sequela.engine.assessment import Assessment, Input, ModelCard, PlanningSystemDvh, Prediction, StructureDose
+from sequela.engine.features.ventilation.record import FOUR_D_AVERAGE
 from sequela.reports import wording
+from sequela.reports.figures.style import as_svg
+from sequela.reports.figures.ventilation import ventilation_figure
 from sequela.reports.identity import ReportIdentity
+
+_VENTILATION_MM = (178, 80)
 
 
 def later_pages(assessment: Assessment, identity: ReportIdentity) -> dict[str, Any]:
@@ -16,6 +21,7 @@ def later_pages(assessment: Assessment, identity: ReportIdentity) -> dict[str, A
         "withheld": _withheld(assessment),
         "structures": [_structure(name, structure) for name, structure in structures],
         "cross_check": [_cross_check(dvh) for dvh in assessment.planning_system_dvhs],
+        "ventilation": _ventilation(assessment),
         "choices": assessment.choices,
         "notes": assessment.notes,
         "cards": [_model_card(card) for card in assessment.models if card.id in used],
@@ -78,6 +84,24 @@ def _cross_check(dvh: PlanningSystemDvh) -> list[str]:
         wording.NO_VALUE if dvh.mean_gy is None else f"{dvh.mean_gy:.2f}",
         f"{dvh.their_mean_gy:.2f}",
     ]
+
+
+def _ventilation(assessment: Assessment) -> dict[str, Any] | None:
+    if not (ventilation := getattr(assessment, "ventilation", None)):
+        return None
+    plain = assessment.organs[ventilation.organ]
+    rows = [
+        ("Mean dose (Gy)", plain.mean_gy, ventilation.functional_mean_gy),
+        ("V20 and fV20 (%)", plain.v20_pct, ventilation.fv20_pct),
+    ]
+    return {
+        "organ": ventilation.organ,
+        "ct_kind": ventilation.ct_kind,
+        "is_average": ventilation.ct_kind == FOUR_D_AVERAGE,
+        "reason": ventilation.reason,
+        "figure": as_svg(ventilation_figure(ventilation.picture, _VENTILATION_MM)) if ventilation.picture else None,
+        "rows": [(label, *map(wording.decimal, values)) for label, *values in rows],
+    }
 
 
 def _model_card(card: ModelCard) -> dict[str, Any]:

@@ -10,13 +10,12 @@ from sequela.engine.dicom.breathing import breathing_cycle
 from sequela.engine.dicom.ct_series import planning_ct
 from sequela.engine.dicom.dose_terms import course_dose, facts, usable_doses
 from sequela.engine.dicom.findings import Clock, Findings, NotReady, wait_for_link, which_of
-from sequela.engine.dicom.headers import Header, Modality, merged_patient
+from sequela.engine.dicom.headers import QA_INTENTS, Header, Modality, merged_patient
 from sequela.engine.dicom.manifest import REPEAT_CT_FRACTION, Manifest, Plan
 from sequela.engine.dicom.repeat_scans import repeat_scans
+from sequela.engine.dicom.sums_due import point_out_other_parts
 
 __all__ = ["Clock", "group"]
-
-QA_INTENTS = ("VERIFICATION", "MACHINE_QA", "SERVICE")
 
 
 def group(
@@ -115,6 +114,7 @@ class _PatientObjects:
         if len(plans) < max(len(facts(doses[0]).plan_uids), 1) and not (choices.fractions or choices.plan_uid):
             wait_for_link(self.clock, used, "plan_missing", "Waiting for the RTPLAN. The plan will go on without it.")
         self._check_versions(used, findings)
+        point_out_other_parts(plans, structure_set, self.latest, findings)
         phases = breathing_cycle(self._all("CT", structure_set.frame_of_reference)) if ct else ()
         if repeats := repeat_scans(structure_set, ct, self._all("RTSTRUCT"), self._all("CT")):
             findings.notes.append(

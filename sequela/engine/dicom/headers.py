@@ -9,6 +9,7 @@ from sequela.engine.record import Record
 Modality = Literal["CT", "RTSTRUCT", "RTDOSE", "RTPLAN"]
 Projection = Literal["average", "maximum", "minimum"]
 
+QA_INTENTS = ("VERIFICATION", "MACHINE_QA", "SERVICE")
 ION_PLAN = "1.2.840.10008.5.1.4.1.1.481.8"
 VARIAN_PLAN = "1.2.246.352.70.1.70"
 MODALITY_OF_CLASS: dict[str, Modality] = {

@@ -1,12 +1,15 @@
 """From a file to its `Header`, and whether two files with one UID say the same."""
 
+import io
 import re
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
 from pydicom.dataset import Dataset
+from pydicom.filereader import read_partial
 
 from sequela.engine.assessment import Patient, Study
 from sequela.engine.dicom.breathing import phase_named, projection_named
@@ -37,9 +40,10 @@ from sequela.engine.dicom.headers import (
 from sequela.engine.dicom.structure_set import read_rois
 from sequela.engine.errors import Hold
 
-__all__ = ["TRANSFER_SYNTAXES", "read_header", "same_content"]
+__all__ = ["TRANSFER_SYNTAXES", "read_header", "read_patient_id", "same_content"]
 
 PHANTOM_MODEL_NAME = "Sequela phantom"
+_PATIENT_ID, _START_BYTES = 0x00100020, 2**16
 _NOT_TREATMENT = ("SETUP", "OPEN_PORTFILM", "TRMT_PORTFILM")
 _ENCODING_ONLY = {
     "SpecificCharacterSet",
@@ -80,6 +84,19 @@ def read_header(source: Path | BinaryIO, location: str, received_at: float = 0.0
             study=study,
             **fields,
         )
+
+
+def read_patient_id(path: Path) -> str:
+    """From the file's start where possible, which is quick and also places a file that is cut off further on."""
+    with path.open("rb") as file:
+        start = io.BytesIO(file.read(_START_BYTES))
+    with suppress(DamagedFile), parsing("The file"):
+        dataset = read_partial(start, lambda tag, *_: tag > _PATIENT_ID, force=True)
+        if "PatientID" in dataset and start.read(1):
+            return text(dataset, "PatientID")
+    dataset = read_dataset(path)
+    with parsing("The file"):
+        return text(dataset, "PatientID")
 
 
 def same_content(first: Path, second: Path) -> bool:

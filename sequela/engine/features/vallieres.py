@@ -1,4 +1,4 @@
-"""The 54 features that Hirose et al. took from Vallières' toolbox, on matrices merged over the 13 directions.
+"""The 54 features of `dose-thresholds`, after Vallières' definitions, on matrices merged over the 13 directions.
 
 Most are standard features under other names. GLV, RLV and ZSV are not true variances: see `cell_variance`.
 """

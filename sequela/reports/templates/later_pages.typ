@@ -70,6 +70,32 @@
   )
 })
 
+#let ventilation(map) = if map != none {
+  block(above: 17pt, breakable: false, {
+    heading[Ventilation: a surrogate from CT]
+    if map.figure != none {
+      svg(map.figure)
+      grid(
+        columns: (84mm, 1fr),
+        column-gutter: 8mm,
+        listing(
+          (map.organ, "By volume", "By ventilation"),
+          map.rows,
+          columns: (1fr, auto, auto),
+          align: (left, right, right),
+        ),
+        pad(top: 4pt, text(size: 8.5pt)[
+          Made from the planning CT (#map.ct_kind), as each voxel's air fraction times its tissue fraction.
+          #if not map.is_average [The method was described for a 4DCT average.]
+          It is not a measured ventilation, and no published limit or model in this report uses it.
+          The functional figures count each part of the lung by its value on the map.
+        ]),
+      )
+    }
+    if map.reason != none { text(size: 8.5pt, fill: caution, map.reason) }
+  })
+}
+
 #let model-cards(cards) = section("Model cards", cards, for card in cards {
   block(breakable: false, below: 13pt, {
     grid(columns: (1fr, auto), column-gutter: 4mm, align: bottom, heading(level: 2, card.title), small(card.identity))
@@ -91,6 +117,7 @@
   withheld(page.withheld)
   structures(page.structures)
   cross-check(page.cross_check)
+  ventilation(page.ventilation)
   bullets("Choices that a person made", page.choices)
   bullets("Notes", page.notes)
   model-cards(page.cards)

@@ -1,4 +1,4 @@
-"""Betti maps of three planes through the tumour, with plain and wavelet features to compare (Ninomiya et al.)."""
+"""Betti maps of three planes through the tumour, with plain and wavelet features to compare, for `betti-svm`."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace

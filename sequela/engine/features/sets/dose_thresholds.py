@@ -1,4 +1,4 @@
-"""CT texture of the lung above each of four doses (Hirose et al.)."""
+"""CT texture of the lung above each of four doses, for `radiomics-lasso`."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

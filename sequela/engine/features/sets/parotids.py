@@ -1,4 +1,4 @@
-"""Each parotid's radiomics at planning and on a repeat CT, and the change between them (Liu et al.)."""
+"""Each parotid's radiomics at planning and on a repeat CT, and the change between them, for `saliva-delta`."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace

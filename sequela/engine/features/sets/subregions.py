@@ -1,4 +1,4 @@
-"""CT radiomics and dose features of the whole lung and of five bands of dose (Li et al.)."""
+"""CT radiomics and dose features of the whole lung and of five bands of dose, for `subregion-ridge`."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass

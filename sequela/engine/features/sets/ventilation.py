@@ -1,4 +1,4 @@
-"""The lungs' mean dose and V1 to V60, plain and weighted by ventilation (Huang et al.)."""
+"""The lungs' mean dose and V1 to V60, plain and weighted by ventilation, for `ventilation-fcnn`."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

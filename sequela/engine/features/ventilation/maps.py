@@ -1,4 +1,4 @@
-"""The four ventilation maps of Huang et al. Each is without a unit, and a surrogate: none is a measured ventilation."""
+"""Four ventilation maps (doi 10.21037/qims-20-1095). Each is a surrogate without a unit, not a measurement."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -11,6 +11,7 @@ from sequela.engine.dicom.manifest import Manifest, Phase
 from sequela.engine.errors import InputError
 from sequela.engine.features.dvh import Dvh, compute_dvh
 from sequela.engine.features.radiomics.kernel import Array, Mask
+from sequela.engine.features.ventilation.record import FOUR_D_AVERAGE
 from sequela.engine.features.voxels import box_around, cropped, evenly_sliced, interpolated
 from sequela.engine.geometry import Volume
 from sequela.engine.structures import Structure
@@ -65,7 +66,7 @@ def ct_kind(manifest: Manifest) -> str:
     if facts is None:
         return "no CT"
     if facts.projection:
-        return "4DCT average" if facts.projection == "average" else f"{facts.projection} intensity projection"
+        return FOUR_D_AVERAGE if facts.projection == "average" else f"{facts.projection} intensity projection"
     return "CT not marked as 4DCT" if facts.phase_pct is None else f"4DCT phase {facts.phase_pct:g}%"
 
 

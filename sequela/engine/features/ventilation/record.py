@@ -4,6 +4,7 @@ from typing import Literal
 
 from sequela.engine.record import PackedArray, Record
 
+FOUR_D_AVERAGE = "4DCT average"
 DISPLAY_RANGE = (0.0, 0.25)  # all that the product of air and tissue fractions can be
 
 
@@ -21,7 +22,7 @@ class Ventilation(Record):
     """A metric is None where it is withheld, and `reason` then says why."""
 
     organ: str
-    ct_kind: str  # "4DCT average"
+    ct_kind: str
     functional_mean_gy: float | None = None
     fv20_pct: float | None = None
     reason: str | None = None
