@@ -83,7 +83,10 @@ def _inflating(file: BinaryIO) -> Iterator[bytes]:
     while not inflater.eof:
         if not (chunk := file.read(_CHUNK_BYTES)):
             raise DamagedFile("The file is cut off inside its deflated data. Export it again.")
-        yield inflater.decompress(chunk)
+        try:
+            yield inflater.decompress(chunk)
+        except zlib.error:
+            raise DamagedFile("The file is damaged inside its deflated data. Export it again.") from None
 
 
 class _Outline:
