@@ -1,5 +1,6 @@
 """Celery's set-up. A message holds a job's id and nothing else, so losing or repeating one does no harm."""
 
+import socket
 from pathlib import Path
 from typing import Any
 
@@ -71,5 +72,8 @@ def _redis_options() -> dict[str, Any]:
         "socket_timeout": _SOCKET_TIMEOUT_S,
         "socket_connect_timeout": _SOCKET_TIMEOUT_S,
         "socket_keepalive": True,
+        "socket_keepalive_options": {socket.TCP_KEEPIDLE: 30, socket.TCP_KEEPINTVL: 5, socket.TCP_KEEPCNT: 3},
+        # An acknowledgement that cannot reach Redis would use up the worker's one prefetch slot for good.
+        "ack_emulation": False,
         "max_retries": 0,
     }

@@ -202,13 +202,13 @@ class FaultRun:
 
     def wipe_the_broker(self):
         """Messages vanish for as long as it takes a job to be announced."""
-        self._let_plans_in()
         if self.redis:
+            self._busy_worker("assess")
             self.redis.stop()
-            self.sender.outbox.join()
             time.sleep(2)
             self.redis.start()
             return
+        self._let_plans_in()
         until = time.monotonic() + 3
         while time.monotonic() < until:
             for message in (self.node.settings.data_dir / "queue" / "ready").iterdir():
