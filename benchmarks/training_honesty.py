@@ -1,4 +1,7 @@
-"""Noise, a leaky control and a planted effect through every recipe: `python -m benchmarks.training_honesty [SEEDS]`."""
+"""Noise, a leaky control and a planted effect through every recipe.
+
+`python -m benchmarks.training_honesty [SEEDS [RECIPE]...]`
+"""
 
 import sys
 
@@ -51,10 +54,10 @@ def one_seed(name, seed):
     }
 
 
-def main(seeds):
+def main(seeds=20, *names):
     failed = False
-    for name in RECIPES:
-        runs = [one_seed(name, seed) for seed in range(seeds)]
+    for name in names or RECIPES:
+        runs = [one_seed(name, seed) for seed in range(int(seeds))]
         means = {figure: np.mean([run[figure] for run in runs]) for figure in runs[0]}
         found = means["planted"] if RECIPES[name].kind == "probability" else means["fresh AUC"]
         passed = at_chance(name, means["noise"]) and not at_chance(name, means["leaky"]) and found >= 0.75
@@ -68,4 +71,4 @@ def main(seeds):
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if len(sys.argv) > 1 else 20)
+    main(*sys.argv[1:])

@@ -75,7 +75,7 @@ class Table:
         """Many columns at once, as their names and a rows × names array. Columns of words are left out."""
         values = self._cells.plain_numbers(np.array([self._index(name) for name in columns], dtype=np.intp))
         kept = np.ones(len(columns), dtype=bool)
-        for index in np.flatnonzero(np.isinf(values).any(axis=0)):
+        for index in np.flatnonzero(np.isinf(values).any(axis=0)).tolist():
             kept[index] = not self.holds_words(columns[index])
             if kept[index]:
                 values[:, index] = self.numbers(columns[index])

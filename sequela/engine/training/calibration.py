@@ -39,7 +39,7 @@ def logistic_fit(design: Floats, y: Floats, offset: Floats | float = 0) -> tuple
         return design.T * (risk * (1 - risk)) @ design
 
     fitted = minimize(loss, np.zeros(design.shape[1]), jac=True, hess=curvature, method="trust-exact").x
-    return fitted, np.linalg.pinv(curvature(fitted))
+    return fitted, np.linalg.pinv(curvature(fitted)).astype(float)
 
 
 def with_intercept(scores: Floats) -> Floats:

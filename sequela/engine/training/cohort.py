@@ -65,7 +65,11 @@ class Cohort:
             lost = "; ".join(f"{count} × {reason}" for reason, count in self.left_out_counts.items())
             raise InputError(
                 f"The cohort has {found}, and validation needs at least {needed}{' of each' * self.binary}. "
-                f"Add outcomes for more patients.{f' Left out: {lost}.' if lost else ''}"
+                + (
+                    f"Left out: {lost}. Mend those rows, or add patients."
+                    if lost
+                    else "Add outcomes for more patients."
+                )
             )
         if np.ptp(self.y) == 0:
             raise InputError(f"Every patient has the same {self.endpoint}, so there is nothing to predict.")
@@ -88,17 +92,17 @@ class Cohort:
     def population(self) -> CohortPopulation:
         courses = [row.course for row in self.rows]
         known = [(c.dose_gy, c.dose_gy / c.fractions) for c in courses if c.dose_gy and c.fractions]
-        spans = [(min(doses), max(doses)) for doses in zip(*known, strict=True)] or [None, None]
+        spans = [(min(doses), max(doses)) for doses in zip(*known, strict=True)]
         return CohortPopulation(
-            course_dose_gy=spans[0],
-            fraction_dose_gy=spans[1],
+            course_dose_gy=spans[0] if spans else None,
+            fraction_dose_gy=spans[1] if spans else None,
             sites=tuple(sorted({course.site for course in courses if course.site})),
             phantom=any(course.phantom for course in courses),
         )
 
     def feature_settings(self, feature_sets: Iterable[str]) -> dict[str, str]:
         """The one text of settings that each of these sets was computed with."""
-        settings = {}
+        settings: dict[str, str] = {}
         for name in sorted(feature_sets):
             found = sorted({row.settings[name] for row in self.rows if name in row.settings})
             if len(found) > 1:

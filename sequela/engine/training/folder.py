@@ -3,7 +3,7 @@
 import json
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from sequela.engine.errors import InputError
 from sequela.engine.models.definition import Definition
 from sequela.engine.models.trained import MODEL_FILE
 from sequela.engine.tables import write_table
+from sequela.engine.tables.writing import Cell
 from sequela.engine.training.cohort import Cohort
 from sequela.engine.training.results import Recalibration, Validation
 from sequela.engine.training.site_definition import recalibrated_file
@@ -43,8 +44,8 @@ def _write_results(folder: Path, result: Validation | Recalibration, cohort: Coh
     """The figures, and the list of who was used and who was left out."""
     (folder / VALIDATION_FILE).write_text(result.to_json(), encoding="utf-8")
     used, lost = cohort.rows, cohort.left_out
-    columns = {
-        "patient_id": [entry.patient_id for entry in (*used, *lost)],
+    columns: dict[str, Sequence[Cell]] = {
+        "patient_id": [row.patient_id for row in used] + [entry.patient_id for entry in lost],
         "plan": [row.plan for row in used] + [""] * len(lost),
         "outcome": [*cohort.y.tolist(), *[None] * len(lost)],
         "left_out_because": [""] * len(used) + [entry.reason for entry in lost],

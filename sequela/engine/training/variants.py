@@ -58,7 +58,7 @@ class Offer:
         needs += [([cohort.names.index(n)], f"no value for {scheme.EXTRA_INPUTS.get(n, n)}") for n in variant.adds]
         for columns, reason in needs:
             if columns:
-                cohort = cohort.having(~np.isnan(cohort.x)[:, columns].all(axis=1), reason)
+                cohort = cohort.having(np.isnan(cohort.x)[:, columns].mean(axis=1) < 1, reason)
         cohort.require_enough()
         return cohort
 

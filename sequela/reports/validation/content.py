@@ -167,7 +167,8 @@ def _comparison(models: Sequence[Comparison]) -> dict[str, Any]:
 
 
 def _gain(gain: Gain) -> str:
-    return "{:+z.2f} ({:+z.2f} to {:+z.2f})".format(gain.value, *gain.interval).replace("-", "−")
+    value, low, high = (f"{figure:+z.2f}".replace("-", "−") for figure in (gain.value, *gain.interval))
+    return f"{value} ({low} to {high})"
 
 
 def _signed(value: float, decimals: int = 2) -> str:

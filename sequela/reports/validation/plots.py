@@ -1,7 +1,7 @@
 """The plots of a validation. Each stands alone, with its title and legend."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -58,7 +58,7 @@ def _diagonal(axes: Axes) -> None:
     axes.axline((0, 0), slope=1, color=MUTED, linewidth=0.6, linestyle=":")
 
 
-def _legend(axes: Axes, place: str) -> None:
+def _legend(axes: Axes, place: Literal["lower right", "upper right"]) -> None:
     axes.legend(loc=place, handlelength=1.2, labelspacing=0.2, borderaxespad=0.2, fontsize=7.5)
 
 
@@ -88,7 +88,7 @@ def _calibration(lines: Sequence[_Line]) -> Figure:
     for which in "xy":
         _in_percent(axes, which, min(1, np.ceil(highest * 10.5) / 10))
     if len(lines) > 1:
-        _legend(axes, "best")
+        _legend(axes, "lower right")
     return figure
 
 
