@@ -62,7 +62,7 @@ def pyradiomics_extractor(families, image_types=("Original",), **setting):
 
 
 def sequela_subregions(data, threads=1):
-    """The code of the `subregions` feature set. Unlike the peers, it also measures shape."""
+    """The code of the `subregions` feature set. It always measures shape, even beside a peer that does not."""
     from sequela.engine.features.radiomics import warm_up
     from sequela.engine.features.sets.subregions import Subregions
 
@@ -79,7 +79,7 @@ def sequela_subregions(data, threads=1):
 
 
 def pyradiomics_subregions(data):
-    """Its extractor would filter again for every region and binning. This filters once, and leaves out shape."""
+    """Its extractor would filter again for every region and binning. This filters once."""
     from radiomics import getFeatureClasses, imageoperations
 
     ct = as_image(data["ct"], data["spacing"])
@@ -89,7 +89,7 @@ def pyradiomics_subregions(data):
     first_order = pyradiomics_extractor({"firstorder": None})
     texture = pyradiomics_extractor(dict.fromkeys(TEXTURE) | {"glcm": wanted})
     values = {}
-    with timed("all"):
+    with timed("all"), timed("without shape"):
         boxes = {region: imageoperations.checkMask(ct, mask)[0] for region, mask in masks.items()}
         for image, name, _ in itertools.chain(
             [(ct, "original", {})],
@@ -103,6 +103,10 @@ def pyradiomics_subregions(data):
                     binned = texture.computeFeatures(*cropped, name, binCount=count)
                     found |= {f"{feature}_bins{count}": value for feature, value in binned.items()}
                 values |= {f"{region} {feature}": value for feature, value in found.items()}
+    with timed("all"):
+        for region, mask in masks.items():
+            found = pyradiomics_extractor({"shape": None}).computeShape(ct, mask, boxes[region])
+            values |= {f"{region} {feature}": value for feature, value in found.items()}
     return values
 
 

@@ -11,6 +11,7 @@ from sequela.engine.features.radiomics.region import Region
 
 # One direction's co-occurrence matrix then takes 270 MB.
 MAX_GREY_LEVELS = 8192
+_BLOCK = 256
 
 
 @dataclass(frozen=True)
@@ -48,8 +49,8 @@ class BinCount:
 
     def lower_edges(self, lowest: np.floating, highest: np.floating) -> Floats:
         _refuse_too_many(self.count, "The bin count")
-        ends = (lowest, highest) if lowest < highest else (lowest - 0.5, highest + 0.5)
-        return _up_to(np.linspace(*ends, self.count + 1)[:-1].astype(float), lowest, highest)
+        start, stop = (lowest, highest) if lowest < highest else (lowest - 0.5, highest + 0.5)
+        return _up_to(np.linspace(start, stop, self.count + 1)[:-1].astype(float), lowest, highest)
 
 
 # Edges are worked out in the image's own precision, as PyRadiomics does: it decides the voxels that lie on one.
@@ -89,19 +90,27 @@ class GreyLevels:
 
 @kernel
 def _digitise(values: Floats, edges: Floats, levels: Array) -> None:
-    """Arithmetic finds nearly every bin, and the edges settle the values that rounding leaves in doubt."""
-    last = len(edges) - 2
-    span = edges[last] - edges[0]
-    scale = last / span if span > 0 else 0.0
-    one = np.uint64(1)
-    for n in range(len(values)):
-        value = values[n]
-        found = np.uint64(min(np.int64((value - edges[0]) * scale), last))
-        while value < edges[found]:
-            found -= one
-        while value >= edges[found + one]:
-            found += one
-        levels[n] = found + one
+    """Arithmetic finds nearly every bin, many at a time. The edges settle the values that are close to one."""
+    first, last = edges[0], len(edges) - 2
+    scale = last / (edges[last] - first) if edges[last] > first else 0.0
+    doubt = 1e-9
+    for edge in range(last + 1):
+        doubt = max(doubt, 2 * abs((edges[edge] - first) * scale - edge))
+    for start in range(0, len(values), _BLOCK):
+        block, found = values[start : start + _BLOCK], levels[start:]
+        doubtful = False
+        for n in range(len(block)):
+            position = min((block[n] - first) * scale, last + 0.5)
+            found[n] = np.int32(position) + 1
+            doubtful |= abs(position - np.rint(position)) <= doubt
+        if doubtful:
+            for n in range(len(block)):
+                value, level = block[n], np.uint32(found[n])
+                while value < edges[np.uint32(level - 1)]:
+                    level = np.uint32(level - 1)
+                while value >= edges[level]:
+                    level = np.uint32(level + 1)
+                found[n] = level
 
 
 @kernel

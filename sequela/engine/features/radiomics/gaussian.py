@@ -38,12 +38,14 @@ class LaplacianOfGaussian:
         around = tuple(slice(max(at.start - far, 0), at.stop + far) for at, far in zip(box, reach, strict=True))
         source = np.array(image[around], np.result_type(image.dtype, np.float32), order="C")
         total = np.zeros([at.stop - at.start for at in box], np.float32)
+        scratch = np.empty(source.size, np.float32)
         for derived in self.axes:
             block = source
             for axis in (derived, *(other for other in self.axes if other != derived)):
                 gain = self.sigma_mm**2 if axis == derived else 1
                 recursion = _recursion(self.sigma_mm / spacing_mm[axis], axis == derived, gain)
-                block = _filtered(block, axis, recursion, box[axis].start - around[axis].start, total.shape[axis])
+                first = box[axis].start - around[axis].start
+                block = _filtered(block, axis, recursion, first, total.shape[axis], scratch)
             _accumulate(total.reshape(-1), block.reshape(-1), 1 / spacing_mm[derived] ** 2)
         return total
 
@@ -64,9 +66,13 @@ def _recursion(sigma_voxels: float, second_derivative: bool, gain: float) -> Flo
     return np.array([forward, forward - response[0] * feedback, feedback])
 
 
-def _filtered(block: Array, axis: int, recursion: Floats, first: int, count: int) -> Array:
-    """Filter along an axis, and keep `count` samples of it from `first`."""
-    kept = np.empty([count if other == axis else size for other, size in enumerate(block.shape)], np.float32)
+def _filtered(block: Array, axis: int, recursion: Floats, first: int, count: int, scratch: Array) -> Array:
+    """Filter along an axis, and keep `count` samples of it from `first`.
+
+    The result starts at the start of `scratch`. The block may too: a line is read before anything is written over it.
+    """
+    shape = [count if other == axis else size for other, size in enumerate(block.shape)]
+    kept = scratch[: math.prod(shape)].reshape(shape)
     # Lines lie side by side along the axes after this one. The last axis has none, so there they lie along the rest.
     across = math.prod(block.shape[axis + 1 :] or block.shape[:axis])
     source_steps, target_steps = ((1, array.shape[axis]) if axis == 2 else (across, 1) for array in (block, kept))

@@ -30,8 +30,7 @@ NAMES = {
     "ZoneVariance": "size_variance",
 }
 
-_BATCH_CHUNKS = 64
-_BATCH = (_BATCH_CHUNKS + 1) * LANES
+_BATCH = 65 * LANES
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,11 +49,11 @@ def features(zones: Zones) -> dict[str, float]:
 def scan_zones(levels: GreyLevels) -> Zones:
     region = levels.region
     plane_axis = region.settings.plane_axis
-    steps = np.concatenate([region.steps(directions(plane_axis)), [0]])
+    steps = np.concatenate([[0], region.steps(directions(plane_axis))])
     # A power of two, so that a place on the canvas finds its slot with one AND.
-    ring = np.empty(1 << int(steps[-2]).bit_length(), np.uint32)
-    parents, sizes, zone_levels = np.empty((3, region.size + 1), np.uint32)
-    batch = np.empty(4 * _BATCH, np.uint32)
+    ring = np.empty(2 << int(steps[-1]).bit_length(), np.uint32)
+    parents, sizes, zone_levels = np.empty((3, region.size + LANES), np.uint32)
+    batch = np.empty(2 * _BATCH, np.uint32)
     links = _links(plane_axis)
     labels = _label(levels.canvas, region.chunks, steps, links, ring, batch, parents, sizes, zone_levels)
     largest = _total_sizes(parents[:labels], sizes[:labels])
@@ -102,27 +101,39 @@ def _label(
     """Give each voxel an earlier neighbour's label or a new one, and join labels that meet. Returns their number."""
     slots = np.uint64(len(ring) - 1)
     labels = np.uint64(0)
-    for first in range(0, len(chunks), _BATCH_CHUNKS):
-        filled = 0
-        for chunk in range(first, min(first + _BATCH_CHUNKS, len(chunks))):
+    chunk = 0
+    while chunk < len(chunks):
+        # A batch ends before it could overwrite a label in the ring that one of its voxels needs.
+        filled, stop = 0, chunks[chunk, 0] + len(ring) // 2 - LANES
+        while chunk < len(chunks) and chunks[chunk, 0] <= stop and filled + LANES <= _BATCH:
             place = chunks[chunk, 0]
             level, pattern = load(canvas, place), zeros()
-            for n in range(len(steps) - 1):
+            for n in range(1, len(steps)):
                 pattern += pattern + (load(canvas, place - steps[n]) == level)
             store(batch, filled, lane_numbers() + place)
             store(batch, filled + _BATCH, pattern)
             filled += chunks[chunk, 1]
+            chunk += 1
+        for n in range(0, filled, LANES):
+            store(parents, np.int64(labels) + n, lane_numbers() + np.int64(labels) + n)
+            store(sizes, np.int64(labels) + n, zeros())
+        # The few voxels with a second link come at random, so they are listed without a branch and joined after.
+        waiting = np.uint64(0)
         for n in range(filled):
             place, linked = np.int64(batch[n]), np.int64(links[batch[n + _BATCH]])
-            parents[labels], sizes[labels], levels[labels] = labels, 0, canvas[batch[n]]
+            levels[labels] = canvas[batch[n]]
             ring[np.uint64(place) & slots] = labels
-            label = ring[np.uint64(place - steps[(linked & 15) - 1]) & slots]
+            label = ring[np.uint64(place - steps[linked & 15]) & slots]
             ring[np.uint64(place) & slots] = label
             sizes[label] += 1
             labels += np.uint64(linked == 0)
-            linked >>= 4
+            batch[waiting], batch[waiting + np.uint64(_BATCH)] = place, linked >> 4
+            waiting += np.uint64(linked > 15)
+        for n in range(waiting):
+            place, linked = np.int64(batch[n]), np.int64(batch[n + _BATCH])
+            label = ring[np.uint64(place) & slots]
             while linked:
-                other = ring[np.uint64(place - steps[(linked & 15) - 1]) & slots]
+                other = ring[np.uint64(place - steps[linked & 15]) & slots]
                 while parents[label] != parents[other]:
                     if parents[label] < parents[other]:
                         label, other = other, label
@@ -130,7 +141,7 @@ def _label(
                     parents[label] = parents[other]
                     label = above
                 linked >>= 4
-    return np.int64(labels)
+    return int(labels)
 
 
 @kernel
@@ -142,7 +153,7 @@ def _total_sizes(parents: Array, sizes: Array) -> int:
         sizes[label] = 0
         sizes[parents[label]] += size
         largest = max(largest, size)
-    return largest
+    return int(largest)
 
 
 @kernel

@@ -52,8 +52,11 @@ def _scan(
                 before, after = load(canvas, place - steps[n]), load(canvas, place + steps[n])
                 present += (before > 0) + (after > 0)
                 total += before + after
-                dependent += (lowest_dependent <= before) & (before <= highest_dependent)
-                dependent += (lowest_dependent <= after) & (after <= highest_dependent)
+                if tolerance:
+                    dependent += (lowest_dependent <= before) & (before <= highest_dependent)
+                    dependent += (lowest_dependent <= after) & (after <= highest_dependent)
+                else:
+                    dependent += (before == level) + (after == level)
             row, own = (level - 1) * columns, level * present
             store(batch, filled, row + dependent)
             store(batch, filled + _BATCH, row + present)

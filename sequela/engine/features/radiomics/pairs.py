@@ -54,16 +54,17 @@ def _scan(
     highest, columns = tables.shape[1] - 1, tables.shape[2]
     ring_size = len(rings) // len(steps)
     flat = tables.reshape(tables.size)
+    batch = np.empty((3, _BATCH_CHUNKS), np.int64)
+    places, slots, starts = batch[0], batch[1], batch[2]
     for first in range(0, len(chunks), _BATCH_CHUNKS):
+        count, filled = min(_BATCH_CHUNKS, len(chunks) - first), 0
+        for n in range(count):
+            places[n], slots[n], starts[n] = chunks[first + n, 0], chunks[first + n, 0] % ring_size, filled
+            filled += chunks[first + n, 1]
         for direction in range(len(steps)):
             step, ring, table = steps[direction], direction * ring_size, direction * (highest + 1) * columns
-            lap = chunks[first, 0] // ring_size * ring_size
-            filled = 0
-            for chunk in range(first, min(first + _BATCH_CHUNKS, len(chunks))):
-                place = chunks[chunk, 0]
-                while place - lap >= ring_size:
-                    lap += ring_size
-                slot = place - lap
+            for n in range(count):
+                place, slot = places[n], slots[n]
                 level, before = load(canvas, place), load(canvas, place - step)
                 if step > margin:
                     earlier_slot = slot - step if slot >= step else slot - step + ring_size
@@ -75,8 +76,7 @@ def _scan(
                     start = running_maximum(where(level == before, -1 - rings[ring + slot - 1], lane_numbers()))
                     preceding = lane_numbers() - start
                 store(rings, ring + slot, preceding)
-                store(cells, filled, level * columns + where(level == before, preceding + highest, before) + table)
-                filled += chunks[chunk, 1]
+                store(cells, starts[n], level * columns + where(level == before, preceding + highest, before) + table)
             for n in range(filled):
                 flat[cells[n]] += 1
 
@@ -103,7 +103,7 @@ def _untangle(tables: Array, runs: Floats) -> None:
                 at_least += tables[direction, level, column]
             length = 1
             while at_least:
-                longer = np.int64(tables[direction, level, highest + length])
+                longer = int(tables[direction, level, highest + length])
                 runs[direction, level - 1, length - 1] = at_least - longer
                 tables[direction, level, level] += longer
                 at_least = longer
