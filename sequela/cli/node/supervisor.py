@@ -55,7 +55,7 @@ class _Child:
             encoding="utf-8",
             # Jobs run side by side in processes, so a library's own threads would only compete.
             env={"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", **os.environ},
-            start_new_session=True,  # Ctrl-C reaches the supervisor alone, which stops the rest in order
+            process_group=0,  # Ctrl-C reaches the supervisor alone, which stops the rest in order
         )
         assert self.process.stdin
         with suppress(BrokenPipeError):
