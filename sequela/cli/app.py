@@ -1,6 +1,7 @@
 """The command's entry point: the list of commands, and how errors end a run."""
 
 import importlib
+import io
 import pkgutil
 import sys
 from typing import Annotated
@@ -32,8 +33,15 @@ def _options(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a name must not end a run in an ASCII terminal
     try:
         app(prog_name="sequela")
     except InputError as error:
         print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)
+    except RuntimeError as error:
+        if "no locator available" not in str(error):  # Numba's words, and it has no error type for this
+            raise
+        print("Error: No folder for compiled code can be written. Set NUMBA_CACHE_DIR to one.", file=sys.stderr)
         sys.exit(2)

@@ -25,13 +25,13 @@ _NAMES_SHOWN = 10
 
 
 def site_setup(config: Path | None, model_paths: Sequence[Path] | None) -> tuple[tuple["Model", ...], "Aliases"]:
-    """The models and aliases of the settings file, if there is one, and the models named on the command line."""
+    """The published models with those named on the command line, and the settings file's aliases."""
     from sequela.config import load_settings
     from sequela.engine.models.registry import load_models
     from sequela.engine.organs.names import checked_aliases
 
     settings = load_settings(config)
-    return load_models([*settings.model_dirs, *(model_paths or ())]), checked_aliases(settings.aliases)
+    return load_models(model_paths or ()), checked_aliases(settings.aliases)
 
 
 def find_plans(

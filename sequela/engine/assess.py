@@ -20,6 +20,7 @@ from sequela.engine.errors import Hold, Reason
 from sequela.engine.factors import AGE
 from sequela.engine.features.dvh import compute_dvh
 from sequela.engine.features.metrics import percent_covered
+from sequela.engine.features.ventilation.summary import summarise_ventilation
 from sequela.engine.geometry import Grid, Volume
 from sequela.engine.guidance import guidance
 from sequela.engine.models.model import Clinical, Model
@@ -79,6 +80,7 @@ def assess_case(case: Case, models: Sequence[Model] | None = None, clinical: Cli
             "models": [model.card for model in models],
             "planning_system_dvhs": tuple(_cross_checks(case, targets | organs)),
             "picture": slice_picture(case, telling_level_mm(case)),
+            "ventilation": summarise_ventilation(case),
         }
     )
 

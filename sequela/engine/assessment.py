@@ -5,6 +5,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from sequela.engine.errors import Reason
+from sequela.engine.features.ventilation.record import Ventilation
 from sequela.engine.record import PackedArray, Record
 
 Status = Literal["complete", "cautions", "held", "waiting", "ignored"]
@@ -91,6 +92,7 @@ class ModelCard(Record):
     population: str
     citation: str
     basis: str  # how the coefficients were checked, or how a site's model was validated
+    performance: str = ""  # as validated on this site's patients
     notes: tuple[str, ...] = ()
 
 
@@ -104,7 +106,7 @@ class DoseResponse(Record):
 
 
 class Driver(Record):
-    """One input's push on this patient's result, on the model's linear scale."""
+    """How far one input moves this patient's result from what the cohort's median would give."""
 
     name: str
     value: float
@@ -193,6 +195,7 @@ class Assessment(Record):
     models: tuple[ModelCard, ...] = ()
     planning_system_dvhs: tuple[PlanningSystemDvh, ...] = ()
     picture: SlicePicture | None = None
+    ventilation: Ventilation | None = None
     inputs: tuple[Input, ...] = ()
     versions: dict[str, str] = Field(default_factory=dict)
 
@@ -205,6 +208,7 @@ class Assessment(Record):
         no_curve = {"__all__": {"dvh"}}
         drawn_only: dict[str, Any] = {
             "picture": True,
+            "ventilation": {"picture"},
             "organs": no_curve,
             "targets": no_curve,
             "predictions": {"__all__": {"dose_response"}},

@@ -1,6 +1,8 @@
 """One axial slice with its dose and contours."""
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
 
 from sequela.engine.assessment import Raster, SlicePicture
 from sequela.engine.case import Case
@@ -9,10 +11,11 @@ from sequela.engine.organs.names import LUNG_PAIR, PAROTIDS, SUBMANDIBULARS
 from sequela.engine.structures import Structure
 
 _TISSUE_HU = -300
-_MARGIN_MM = 12
+_MARGIN_MM = 16
 _DOSE_PIXEL_MM = 2.0
 _MOST_DOSE_PIXELS = 400
-_LEAST_TISSUE_MM = 10  # in a row or a column, so that a thin couch does not widen the picture
+_COUCH_MM = 8  # a couch, a mask or a blanket is thinner than this, and stays out of the picture's frame
+_LEAST_SHARE = 0.05  # of the largest piece of tissue
 
 
 def telling_level_mm(case: Case) -> float:
@@ -54,9 +57,12 @@ def _outlines_mm(structure: Structure, z_mm: float) -> tuple[Floats, ...]:
 
 def _patient_on(ct_hu: Volume, index: int) -> Raster:
     _, row_mm, column_mm = ct_hu.grid.spacing_mm
-    tissue = ct_hu.values[index] > _TISSUE_HU
-    rows = _span(tissue.sum(axis=1) * column_mm, row_mm)
-    columns = _span(tissue[rows].sum(axis=0) * row_mm, column_mm)
+    thick = [max(round(_COUCH_MM / step_mm), 1) for step_mm in (row_mm, column_mm)]
+    core = ndimage.minimum_filter(ct_hu.values[index] > _TISSUE_HU, thick)
+    pieces, _ = ndimage.label(core)
+    sizes = np.bincount(pieces[core], minlength=1)
+    tissue = core & (sizes >= _LEAST_SHARE * sizes.max())[pieces]
+    rows, columns = _span(tissue.any(axis=1), row_mm), _span(tissue.any(axis=0), column_mm)
     x_mm, y_mm = ct_hu.grid.x_mm[columns], ct_hu.grid.y_mm[rows]
     return Raster(
         values=ct_hu.values[index, rows, columns].clip(-1024, 3071).astype(np.int16),
@@ -64,8 +70,8 @@ def _patient_on(ct_hu: Volume, index: int) -> Raster:
     )
 
 
-def _span(tissue_mm: Floats, step_mm: float) -> slice:
-    filled = np.flatnonzero(tissue_mm >= _LEAST_TISSUE_MM)
+def _span(has_tissue: NDArray[np.bool_], step_mm: float) -> slice:
+    filled = np.flatnonzero(has_tissue)
     margin = int(np.ceil(_MARGIN_MM / step_mm))
     return slice(max(filled[0] - margin, 0), filled[-1] + margin + 1) if len(filled) else slice(None)
 
