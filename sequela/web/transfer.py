@@ -69,5 +69,5 @@ def table_download(visit: Visit, name: str, write: Callable[[Path], object]) -> 
 
 
 def _scratch_folder(visit: Visit) -> tempfile.TemporaryDirectory[str]:
-    """In the data folder, since that is where patients' data may lie."""
-    return tempfile.TemporaryDirectory(dir=visit.node.store.root / INCOMING)
+    """In the data folder, where patients' data may lie, and where the node sweeps it away after a crash."""
+    return tempfile.TemporaryDirectory(prefix="table-", dir=visit.node.store.root / INCOMING)
