@@ -74,7 +74,9 @@ def test_the_split_into_groups_beams_and_files_changes_nothing(cuts, beam_count,
         shares = random.uniform(0.1, 1, (len(files), *whole.shape))
         for beams, share in zip(files, shares / shares.sum(axis=0), strict=True):
             part = whole * share
-            doses.append(rt_objects.dose(chest.scan, chest.plan, chest.dose_grid, part, summation, number, beams.tolist()))
+            doses.append(
+                rt_objects.dose(chest.scan, chest.plan, chest.dose_grid, part, summation, number, beams.tolist())
+            )
 
     # Each file rounds its dose to 16 bits.
     assert figures(chest.with_doses(*doses)) == pytest.approx(plain_figures(), rel=1e-3)
@@ -93,7 +95,15 @@ def test_any_dose_grid_that_covers_the_organs_gives_the_analytic_answer(position
 
 
 @pytest.mark.parametrize(
-    "name", ["Plan dose", "Beam doses of two groups", "Beam doses beside an all-zero total", "Beam doses beside an all-zero plan dose", "Session doses of two groups", "A second CT series in the same frame"]
+    "name",
+    [
+        "Plan dose",
+        "Beam doses of two groups",
+        "Beam doses beside an all-zero total",
+        "Beam doses beside an all-zero plan dose",
+        "Session doses of two groups",
+        "A second CT series in the same frame",
+    ],
 )
 def test_in_any_order_a_plan_is_ready_once_its_inputs_are_in_and_never_before(name, tmp_path):
     headers = [read_header(path, str(path)) for path in write(FORMS[name].datasets(), tmp_path)]

@@ -22,8 +22,8 @@ def matters(organ: str, site: Site | None) -> bool:
 
 
 def review(anatomy: Anatomy, site: Site | None, choices: Choices, findings: Findings) -> None:
-    lacking = _lacking(anatomy, site, choices)
-    _hold_for_a_choice(anatomy, lacking)
+    lacking = _lacking(anatomy, site)
+    _hold_for_a_choice(anatomy, choices, lacking)
     for remark in anatomy.remarks:
         if matters(remark.organ, site):
             findings.caution(remark.reason.code, remark.reason.message, *remark.questions)
@@ -37,18 +37,20 @@ def review(anatomy: Anatomy, site: Site | None, choices: Choices, findings: Find
         _say_which_lungs(anatomy.lungs.name, findings)
 
 
-def _lacking(anatomy: Anatomy, site: Site | None, choices: Choices) -> list[str]:
-    """The organs that this site's models need, that were not found, and that no person has ruled out."""
+def _lacking(anatomy: Anatomy, site: Site | None) -> list[str]:
+    """The organs that this site's models need, and that were not found."""
     has_lungs, has_glands = (any(name in anatomy.organs for name in names) for names in (LUNGS, PAROTIDS))
     wanted: list[str] = []
     if not anatomy.lungs and matters("Lungs", site) and (has_lungs or not has_glands):
         wanted += [*LUNG_PAIR, *LUNG_VOLUMES]
     if site == "head and neck" or (site is None and not has_glands and not has_lungs):
         wanted += PAROTIDS
-    return [name for name in wanted if name not in anatomy.organs and name not in choices.rois]
+    return [name for name in wanted if name not in anatomy.organs]
 
 
-def _hold_for_a_choice(anatomy: Anatomy, lacking: list[str]) -> None:
+def _hold_for_a_choice(anatomy: Anatomy, choices: Choices, lacking: list[str]) -> None:
+    if any(name in choices.rois for name in lacking):
+        return  # a person has looked, and said that it is not drawn
     if rivalled := [name for name in lacking if name in anatomy.naming.rivals]:
         raise Hold("roi_ambiguous", _rivals(anatomy, rivalled[0]), *map(anatomy.which_roi, rivalled))
     if questions := [question for name in lacking if (question := anatomy.which_roi(name)).candidates]:
