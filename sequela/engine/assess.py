@@ -29,6 +29,7 @@ from sequela.engine.organs.names import LUNG_PAIR, NO_ALIASES, SUBMANDIBULAR_PAI
 from sequela.engine.organs.organ import Organ
 from sequela.engine.organs.review import matters
 from sequela.engine.picture import slice_picture, telling_level_mm
+from sequela.engine.sparing import with_sparing
 from sequela.engine.structures import Slab, Structure
 
 NO_FACTORS: Clinical = MappingProxyType({})
@@ -56,7 +57,7 @@ def assess(
 def assess_case(case: Case, models: Sequence[Model] | None = None, clinical: Clinical = NO_FACTORS) -> Assessment:
     models = published_models() if models is None else models
     known = known_factors(case, clinical)
-    predictions = predict(models, case, known)
+    predictions = with_sparing(predict(models, case, known))
     organs = {name: _structure_dose(case, organ) for name, organ in case.organs.items()}
     targets = {name: _structure_dose(case, Organ(name, target, (name,))) for name, target in case.targets.items()}
     cautions = tuple(dict.fromkeys((*case.cautions, *_coverage_cautions(case, organs))))

@@ -30,6 +30,18 @@ class Study(Record):
     accession_number: str = ""
 
 
+class CoursePart(Record):
+    """One of the plans that were added up, as it is assessed alone."""
+
+    key: str
+    label: str
+    revision: int = 1
+    approval: str | None
+    course_dose_gy: float
+    fractions: int | None
+    fraction_doses_gy: tuple[float, ...]  # none when the fractions are unknown
+
+
 class PlanSummary(Record):
     key: str  # the same for every revision: the RTPLAN's UID as the dose names it, else the dose's own
     label: str
@@ -38,11 +50,13 @@ class PlanSummary(Record):
     course_dose_gy: float | None = None
     course_dose_source: str | None = None  # "prescription", "median dose of PTV70" or "D2cc"
     dose_per_fraction_gy: float | None = None
+    fraction_doses_gy: tuple[float, ...] = ()  # of each fraction group or summed plan
     max_dose_gy: float | None = None
     radiation: str | None = None
     dose_summation: str | None = None
     dose_type: str | None = None  # PHYSICAL or EFFECTIVE
     site: Site | None = None
+    parts: tuple[CoursePart, ...] = ()  # of a course
 
 
 class Input(Record):
@@ -105,6 +119,16 @@ class DoseResponse(Record):
     highest: Curve
 
 
+class Sparing(Record):
+    """How much less dose, along the model's curve, would take `points` off the risk."""
+
+    points: float
+    axis: str
+    plan_gy: float
+    less_gy: float | None  # enough whatever the unknown factors are; None if not even 0 Gy is
+    depends_on_factors: bool = False
+
+
 class Driver(Record):
     """How far one input moves this patient's result from what the cohort's median would give."""
 
@@ -132,6 +156,7 @@ class Prediction(Record):
     notes: tuple[str, ...] = ()
     drivers: tuple[Driver, ...] = ()
     dose_response: DoseResponse | None = None
+    sparing: Sparing | None = None
 
     @property
     def has_result(self) -> bool:

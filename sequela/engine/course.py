@@ -65,14 +65,16 @@ def describe_course(manifest: Manifest, dvhs: Dvhs, targets: Mapping[str, Struct
         _compare(prescription_gy, dose_gy, source, manifest, findings)
         if not manifest.choices.dose_confirmed:
             dose_gy, source = prescription_gy, PRESCRIPTION
-    fraction_doses_gy = _fraction_doses_gy(dose_gy, manifest.fractions, dvhs.dose, core)
+    # A boost's fraction size is the one in its own target, which need not be the hottest target of the sum.
+    of_parts_gy = tuple(gy for part in manifest.parts for gy in part.fraction_doses_gy)
+    fraction_doses_gy = of_parts_gy or _fraction_doses_gy(dose_gy, manifest.fractions, dvhs.dose, core)
     return Course(dose_gy, source, fraction_doses_gy, points, volumes / volumes.sum(), core.mean(axis=0))
 
 
 def _prescription_gy(manifest: Manifest) -> float | None:
     """A sum of plans has none: theirs may be for different targets, or each for the whole course."""
     named = {uid for term in manifest.doses for uid in facts(term.header).plan_uids}
-    if len(manifest.plans) != 1 or len(named) > 1:
+    if manifest.parts or len(manifest.plans) != 1 or len(named) > 1:
         return None
     return manifest.plans[0].plan.prescription_gy if manifest.plans[0].plan else None
 

@@ -40,6 +40,11 @@ REVISION = _private("REVISION", "Report revision")
 CAUTION = _private("CAUTION", "Caution")
 CHOICE = _private("CHOICE", "Choice made by a person")
 
+PART = _private("PART", "Plan added into this course")
+PART_DOSE = _private("PART_DOSE", "Dose of this plan alone")
+EFFECTIVE_PART_DOSE = _private("PART_DOSE_EFF", "Effective dose of this plan alone")
+PART_FRACTIONS = _private("PART_FRACTIONS", "Fractions of this plan alone")
+
 ORGAN = _private("ORGAN", "Organ at risk")
 TARGET = _private("TARGET", "Target volume")
 ROIS = _private("ROIS", "Made from ROIs")
@@ -48,34 +53,41 @@ COVERAGE = _private("COVERAGE", "Volume inside the dose grid")
 GUIDANCE = _private("GUIDANCE", "Published guidance")
 WITHHELD = _private("WITHHELD", "Reason for no value")
 
-# A field of StructureDose -> its concept for physical dose, its concept for effective dose, and its unit.
-DOSE_METRICS = {
-    "mean_gy": (
-        Code("128533", "DCM", "Mean Absorbed Radiation Dose"),
-        _private("MEAN_EFF", "Mean effective dose"),
-        GRAY,
-    ),
-    "max_gy": (
-        Code("128531", "DCM", "Maximum Absorbed Radiation Dose"),
-        _private("MAX_EFF", "Maximum effective dose"),
-        GRAY,
-    ),
-    "d95_gy": (
-        _private("D95", "Dose to 95% of the volume"),
-        _private("D95_EFF", "Effective dose to 95% of the volume"),
-        GRAY,
-    ),
-    "v5_pct": (
-        _private("V5", "Volume receiving at least 5 Gy"),
-        _private("V5_EFF", "Volume receiving at least 5 Gy effective dose"),
-        PERCENT,
-    ),
-    "v20_pct": (
-        _private("V20", "Volume receiving at least 20 Gy"),
-        _private("V20_EFF", "Volume receiving at least 20 Gy effective dose"),
-        PERCENT,
-    ),
+# A metric -> the start of its private codes, its meaning for physical dose, and its meaning for effective dose.
+_METRICS = {
+    "Dmean": ("MEAN", "Mean dose", "Mean effective dose"),
+    "Dmax": ("MAX", "Maximum dose", "Maximum effective dose"),
+    "D95": ("D95", "Dose to 95% of the volume", "Effective dose to 95% of the volume"),
+    "fDmean": ("FMEAN", "Ventilation-weighted mean dose", "Ventilation-weighted mean effective dose"),
+    "fV20Gy": ("FV20", "Ventilation receiving at least 20 Gy", "Ventilation receiving at least 20 Gy effective dose"),
 }
+_STANDARD_METRICS = {
+    "Dmean": Code("128533", "DCM", "Mean Absorbed Radiation Dose"),
+    "Dmax": Code("128531", "DCM", "Maximum Absorbed Radiation Dose"),
+}
+
+
+def metric(name: str, is_effective: bool) -> Code:
+    """The standard's codes are for physical dose only."""
+    own = _private_metric(name, is_effective)
+    return own if is_effective else _STANDARD_METRICS.get(name, own)
+
+
+def metric_change(name: str, is_effective: bool) -> Code:
+    own = _private_metric(name, is_effective)
+    return _private(f"{own.value}_CHANGE", f"Change: {own.meaning}")
+
+
+def unit_of(metric_name: str) -> Code:
+    return PERCENT if "V" in metric_name else GRAY
+
+
+def _private_metric(name: str, is_effective: bool) -> Code:
+    """Any other is a VxGy."""
+    volume = f"Volume receiving at least {name[1:-2]} Gy"
+    value, physical, effective = _METRICS.get(name, (name[:-2], volume, f"{volume} effective dose"))
+    return _private(f"{value}_EFF", effective) if is_effective else _private(value, physical)
+
 
 PREDICTION = _private("PREDICTION", "Toxicity prediction")
 ENDPOINT = _private("ENDPOINT", "Endpoint")
@@ -85,6 +97,7 @@ YES = Code("373066001", "SCT", "Yes")
 NO = Code("373067005", "SCT", "No")
 CONDITION = _private("CONDITION", "Holds only")
 UNKNOWN_FACTOR = _private("UNKNOWN_FACTOR", "Unknown clinical factor")
+SPARING = _private("SPARING", "Less dose needed for five points less risk")
 INTERVAL = (
     _private("CI95_LOW", "Lower end of the 95% interval"),
     _private("CI95_HIGH", "Upper end of the 95% interval"),
@@ -103,6 +116,23 @@ RANGE = {
     )
     for kind in RESULT
 }
+
+# A comparison's groups have findings of their own, so that no receiver takes an alternative for the patient's report.
+PLAN_COMPARISON = _private("COMPARISON", "Radiotherapy plan comparison")
+COMPARED_PLAN = _private("COMPARED_PLAN", "Plan in a comparison")
+COMPARED_RISK = _private("COMPARED_RISK", "Toxicity prediction in a comparison")
+COMPARED_ORGAN = _private("COMPARED_ORGAN", "Organ at risk in a comparison")
+COMPARED_TARGET = _private("COMPARED_TARGET", "Target volume in a comparison")
+PLAN_LETTER = _private("PLAN_LETTER", "Plan; changes are from plan A")
+CHANGE = {
+    "probability": _private("RISK_CHANGE", "Change in probability, in percentage points"),
+    "score": _private("SCORE_CHANGE", "Change in score"),
+    "quantity": _private("QUANTITY_CHANGE", "Change in predicted quantity"),
+}
+CHANGE_RANGE = (
+    _private("RISK_CHANGE_LOW", "Lowest change in points over the unknown factors"),
+    _private("RISK_CHANGE_HIGH", "Highest change in points over the unknown factors"),
+)
 
 # By the start of the TG-263 name.
 SITES = {

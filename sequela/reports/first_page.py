@@ -38,8 +38,8 @@ def in_words(assessment: Assessment) -> dict[str, Any]:
     cards = _cards(assessment)
     has_result = any(prediction.has_result for prediction in assessment.predictions)
     return {
-        "patient": _patient(assessment.patient),
-        "plan": _plan(assessment.plan),
+        "patient": patient_words(assessment.patient),
+        "plan": plan_words(assessment.plan),
         "unconfirmed": wording.UNCONFIRMED if assessment.needs_confirmation else None,
         "cards": cards,
         "without_cards": "See page 2 for the models' results" if has_result else "No risk estimate for this plan",
@@ -50,7 +50,7 @@ def in_words(assessment: Assessment) -> dict[str, Any]:
     }
 
 
-def _patient(patient: Patient) -> dict[str, Any]:
+def patient_words(patient: Patient) -> dict[str, Any]:
     born = wording.calendar_date(patient.birth_date)
     details = [
         f"ID {patient.id}" if patient.id else "No patient ID",
@@ -65,20 +65,19 @@ def _patient(patient: Patient) -> dict[str, Any]:
     }
 
 
-def _plan(plan: PlanSummary) -> dict[str, Any]:
-    dose = "Dose unknown" if plan.course_dose_gy is None else f"{round(plan.course_dose_gy, 1):g} Gy"
-    dose += " (effective)" if wording.is_effective(plan) else ""
-    if plan.fractions is None:
-        dose += ", fractions unknown"
-    else:
-        dose += f" in {plan.fractions} fraction{'s' * (plan.fractions != 1)}"
+def plan_words(plan: PlanSummary) -> dict[str, Any]:
     details = [
         wording.approval(plan),
         plan.dose_per_fraction_gy and f"{round(plan.dose_per_fraction_gy, 2):g} Gy per fraction",
         plan.radiation and plan.radiation.lower(),
         plan.course_dose_source not in (None, "prescription") and f"dose is the {plan.course_dose_source}",
     ]
-    return {"label": plan.label, "dose": dose, "details": " · ".join(map(str, filter(None, details)))}
+    return {
+        "label": plan.label,
+        "dose": wording.schedule(plan, wording.is_effective(plan)),
+        "details": " · ".join(map(str, filter(None, details))),
+        "parts": wording.parts(plan),
+    }
 
 
 def _cards(assessment: Assessment) -> list[dict[str, Any]]:
@@ -104,7 +103,12 @@ def _card(assessment: Assessment, group: Sequence[Prediction]) -> dict[str, Any]
         "kind_words": _KINDS[first.kind],
         "condition": first.condition,
         "results": [{"organ": prediction.organ, "number": wording.result(prediction)} for prediction in results],
-        "remarks": _remarks(group),
+        "remarks": [*_remarks(group), *filter(None, [wording.performance(card)])],
+        "sparing": [
+            (f"{prediction.organ}: " if prediction.organ else "") + wording.sparing(prediction.sparing)
+            for prediction in results
+            if prediction.sparing
+        ],
         "on_curve": [prediction for prediction in results if prediction.dose_response],
         "drivers": [driver.model_dump() for driver in first.drivers[:_MOST_DRIVERS]],
     }

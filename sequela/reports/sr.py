@@ -1,121 +1,65 @@
 """The report as a TID 1500 Structured Report: a measurement group for the plan, each structure and each prediction."""
 
-import re
-from collections.abc import Iterable, Sequence
-
 from highdicom import sr
-from highdicom.sr.utils import collect_evidence
 from pydicom import Dataset
 from pydicom.sr.coding import Code
-from pydicom.uid import ComprehensiveSRStorage, ExplicitVRLittleEndian
 
-from sequela.engine.assessment import Assessment, Input, Prediction, StructureDose
+from sequela.engine.assessment import Assessment, CoursePart, PlanSummary, Prediction, StructureDose
+from sequela.engine.comparison import FUNCTIONAL_MEAN, FUNCTIONAL_V20, METRIC_FIELDS
 from sequela.reports import codes, wording
-from sequela.reports.identity import MANUFACTURER, ReportIdentity, derived_uid, is_valid_uid
-from sequela.reports.subject import UTF_8, stamp
-
-_SERIES_NUMBER = 9001
-_DEVICE = sr.CodedConcept("121007", "DCM", "Device")
-_DEMANDED_OF_EVIDENCE = (
-    "PatientID", "PatientName", "PatientBirthDate", "PatientSex", "AccessionNumber", "StudyID", "StudyDate", "StudyTime"
-)  # fmt: skip
-_CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
-
-Group = sr.MeasurementsAndQualitativeEvaluations
+from sequela.reports.identity import ReportIdentity
+from sequela.reports.sr_items import Group, group, measurement_report, number, plain, texts
 
 
 def structured_report(assessment: Assessment, identity: ReportIdentity) -> Dataset:
     assert assessment.has_report
-    device = sr.DeviceObserverIdentifyingAttributes(
-        uid=derived_uid(MANUFACTURER), name=MANUFACTURER, manufacturer_name=MANUFACTURER
-    )
-    [root] = sr.MeasurementReport(
-        observation_context=sr.ObservationContext(observer_device_context=sr.ObserverContext(_DEVICE, device)),
-        procedure_reported=codes.RISK_ASSESSMENT,
-        imaging_measurements=_groups(assessment, identity),
-    )
-    measurements = root.ContentSequence[-1]
-    for container in (root, measurements, *measurements.ContentSequence):
-        container.ContinuityOfContent = "SEPARATE"  # else viewers run the items together as one sentence
-    report = _empty_document(assessment, identity, root.name)
-    # Added afterwards: highdicom's constructor copies the tree at every level, and fails on a withheld number.
-    report.update(root)
-    _list_evidence(report, assessment.inputs)
-    return report
-
-
-def _empty_document(assessment: Assessment, identity: ReportIdentity, title: sr.CodedConcept) -> Dataset:
-    # highdicom takes the patient and study from its first evidence, but an input may lie in another study.
-    itself = _reference(identity.study_uid, identity.sr.series_uid, ComprehensiveSRStorage, identity.sr.instance_uid)
-    for keyword in _DEMANDED_OF_EVIDENCE:  # empty, since highdicom would put an odd name into a warning
-        setattr(itself, keyword, None)
-    replaced = None
-    if old := identity.replaces:
-        replaced = [_reference(old.study_uid, old.sr.series_uid, ComprehensiveSRStorage, old.sr.instance_uid)]
-    root = sr.ContainerContentItem(title)
-    root.ContentSequence = sr.ContentSequence()
-    document = sr.ComprehensiveSR(
-        evidence=[itself],
-        content=root,
-        series_instance_uid=identity.sr.series_uid,
-        series_number=_SERIES_NUMBER,
-        sop_instance_uid=identity.sr.instance_uid,
-        instance_number=identity.revision,
-        is_complete=True,
-        previous_versions=replaced,
-        transfer_syntax_uid=ExplicitVRLittleEndian,
-        specific_character_set=UTF_8,
-        coding_schemes=[codes.private_scheme()],
-    )
-    del document.CurrentRequestedProcedureEvidenceSequence
-    stamp(document, assessment, identity)
-    return document
-
-
-def _reference(study_uid: str, series_uid: str, sop_class_uid: str, instance_uid: str) -> Dataset:
-    reference = Dataset()
-    reference.StudyInstanceUID = study_uid
-    reference.SeriesInstanceUID = series_uid
-    reference.SOPClassUID = sop_class_uid
-    reference.SOPInstanceUID = instance_uid
-    return reference
-
-
-def _list_evidence(report: Dataset, inputs: Iterable[Input]) -> None:
-    """An input with a malformed UID cannot be referenced in DICOM. The PDF still names it."""
-    uids = ((item.study_uid, item.series_uid, item.sop_class_uid, item.sop_instance_uid) for item in inputs)
-    references = [_reference(*four) for four in uids if all(map(is_valid_uid, four))]
-    this_study, other_studies = collect_evidence(references, report, report.StudyInstanceUID)
-    if this_study:
-        report.CurrentRequestedProcedureEvidenceSequence = this_study
-    if other_studies:
-        report.PertinentOtherEvidenceSequence = other_studies
+    groups = _groups(assessment, identity)
+    return measurement_report(assessment, identity, codes.RISK_ASSESSMENT, groups, assessment.inputs)
 
 
 def _groups(assessment: Assessment, identity: ReportIdentity) -> list[Group]:
     return [
         _plan_group(assessment, identity),
+        *(_part_group(assessment, part) for part in assessment.plan.parts),
         *(_prediction_group(assessment, prediction) for prediction in assessment.predictions),
         *(_structure_group(assessment, name, codes.ORGAN, organ) for name, organ in assessment.organs.items()),
         *(_structure_group(assessment, name, codes.TARGET, target) for name, target in assessment.targets.items()),
     ]
 
 
+def plan_items(plan: PlanSummary) -> list[sr.ContentItem]:
+    course_dose = codes.EFFECTIVE_COURSE_DOSE if wording.is_effective(plan) else codes.COURSE_DOSE
+    return [
+        number(course_dose, plan.course_dose_gy, codes.GRAY),
+        number(codes.FRACTIONS, plan.fractions, codes.NO_UNITS),
+        *texts(codes.COURSE_DOSE_SOURCE, plan.course_dose_source),
+        *texts(codes.APPROVAL, wording.approval(plan)),
+    ]
+
+
 def _plan_group(assessment: Assessment, identity: ReportIdentity) -> Group:
     plan = assessment.plan
-    course_dose = codes.EFFECTIVE_COURSE_DOSE if wording.is_effective(plan) else codes.COURSE_DOSE
     items = [
-        _number(course_dose, plan.course_dose_gy, codes.GRAY),
-        _number(codes.FRACTIONS, plan.fractions, codes.NO_UNITS),
-        *_texts(codes.COURSE_DOSE_SOURCE, plan.course_dose_source),
-        *_texts(codes.APPROVAL, wording.approval(plan)),
-        *_texts(codes.REVISION, wording.revision(identity)),
-        *_texts(codes.CAUTION, wording.UNCONFIRMED if assessment.needs_confirmation else None),
-        *_texts(codes.CAUTION, *(reason.message for reason in assessment.reasons)),
-        *_texts(codes.CHOICE, *assessment.choices),
-        *_texts(codes.COMMENT, *assessment.notes, wording.RESEARCH_USE),
+        *plan_items(plan),
+        *texts(codes.REVISION, wording.revision(identity)),
+        *texts(codes.CAUTION, wording.UNCONFIRMED if assessment.needs_confirmation else None),
+        *texts(codes.CAUTION, *(reason.message for reason in assessment.reasons)),
+        *texts(codes.CHOICE, *assessment.choices),
+        *texts(codes.COMMENT, *assessment.notes, wording.RESEARCH_USE),
     ]
-    return _group(assessment, codes.PLAN, plan.label, plan.label, items)
+    return group(assessment, codes.PLAN, plan.label, plan.label, items)
+
+
+def _part_group(assessment: Assessment, part: CoursePart) -> Group:
+    """Its dose has a concept of its own, so that no receiver takes it for the course's."""
+    dose = codes.EFFECTIVE_PART_DOSE if wording.is_effective(assessment.plan) else codes.PART_DOSE
+    items = [
+        number(dose, part.course_dose_gy, codes.GRAY),
+        number(codes.PART_FRACTIONS, part.fractions, codes.NO_UNITS),
+        *texts(codes.APPROVAL, wording.approval(part)),
+        *texts(codes.COMMENT, f"As in revision {part.revision} of its own report"),
+    ]
+    return group(assessment, codes.PART, part.key, part.label, items)
 
 
 def _structure_group(assessment: Assessment, name: str, kind: Code, structure: StructureDose) -> Group:
@@ -126,17 +70,30 @@ def _structure_group(assessment: Assessment, name: str, kind: Code, structure: S
         if row.organ == name
     ]
     items = [
-        _number(codes.VOLUME, structure.volume_cc, codes.CUBIC_CM),
-        _number(codes.COVERAGE, 100 * structure.coverage, codes.PERCENT),
+        number(codes.VOLUME, structure.volume_cc, codes.CUBIC_CM),
+        number(codes.COVERAGE, 100 * structure.coverage, codes.PERCENT),
         *(
-            _number(effective if is_effective else physical, getattr(structure, field), unit)
-            for field, (physical, effective, unit) in codes.DOSE_METRICS.items()
+            number(codes.metric(metric, is_effective), getattr(structure, field), codes.unit_of(metric))
+            for metric, field in METRIC_FIELDS.items()
         ),
-        *_texts(codes.ROIS, wording.made_from(structure)),
-        *_texts(codes.WITHHELD, structure.reason),
-        *_texts(codes.GUIDANCE, *guidance),
+        *_functional(assessment, name if kind == codes.ORGAN else None),
+        *texts(codes.ROIS, wording.made_from(structure)),
+        *texts(codes.WITHHELD, structure.reason),
+        *texts(codes.GUIDANCE, *guidance),
     ]
-    return _group(assessment, kind, name, name, items, organ=name if kind == codes.ORGAN else None)
+    return group(assessment, kind, name, name, items, organ=name if kind == codes.ORGAN else None)
+
+
+def _functional(assessment: Assessment, organ: str | None) -> list[sr.ContentItem]:
+    lung, is_effective = assessment.ventilation, wording.is_effective(assessment.plan)
+    if not lung or lung.organ != organ:
+        return []
+    return [
+        number(codes.metric(FUNCTIONAL_MEAN, is_effective), lung.functional_mean_gy, codes.GRAY),
+        number(codes.metric(FUNCTIONAL_V20, is_effective), lung.fv20_pct, codes.PERCENT),
+        *texts(codes.COMMENT, f"Ventilation is a surrogate, from the {lung.ct_kind}"),
+        *texts(codes.WITHHELD, lung.reason),
+    ]
 
 
 def _prediction_group(assessment: Assessment, prediction: Prediction) -> Group:
@@ -144,21 +101,22 @@ def _prediction_group(assessment: Assessment, prediction: Prediction) -> Group:
     parts = (prediction.endpoint, prediction.organ, wording.model_title(assessment, prediction.model))
     label = ", ".join(filter(None, (*parts, prediction.condition)))
     algorithm = sr.AlgorithmIdentification(
-        name=_plain(prediction.model),
-        version=_plain(card.version if card else ""),
-        parameters=[_plain(f"{name}: {value}") for name, value in prediction.inputs.items()],
+        name=plain(prediction.model),
+        version=plain(card.version if card else ""),
+        parameters=[plain(f"{name}: {value}") for name, value in prediction.inputs.items()],
     )
     items = [
         *_results(prediction),
+        *_sparing(prediction),
         sr.CodeContentItem(codes.LEADING, codes.YES if prediction.leading else codes.NO, "CONTAINS"),
-        *_texts(codes.ENDPOINT, prediction.endpoint),
-        *_texts(codes.OUTCOME, card.outcome if card else None),
-        *_texts(codes.WITHHELD, prediction.reason),
-        *_texts(codes.UNKNOWN_FACTOR, *prediction.unknown_factors),
-        *_texts(codes.COMMENT, *prediction.notes),
+        *texts(codes.ENDPOINT, prediction.endpoint),
+        *texts(codes.OUTCOME, card.outcome if card else None),
+        *texts(codes.WITHHELD, prediction.reason),
+        *texts(codes.UNKNOWN_FACTOR, *prediction.unknown_factors),
+        *texts(codes.COMMENT, *prediction.notes, wording.performance(card)),
     ]
     key = f"{prediction.model} {prediction.organ}"
-    return _group(assessment, codes.PREDICTION, key, label, items, organ=prediction.organ, algorithm=algorithm)
+    return group(assessment, codes.PREDICTION, key, label, items, organ=prediction.organ, algorithm=algorithm)
 
 
 def _results(prediction: Prediction) -> list[sr.NumContentItem]:
@@ -168,53 +126,15 @@ def _results(prediction: Prediction) -> list[sr.NumContentItem]:
     if prediction.interval:
         values += zip(codes.INTERVAL, prediction.interval, strict=True)
     scale, unit = (100, codes.PERCENT) if prediction.kind == "probability" else (1, codes.unit(prediction.unit))
-    numbers = [_number(concept, None if value is None else scale * value, unit) for concept, value in values]
-    if prediction.condition:
-        for number in numbers:  # on the number itself, which a receiver may show alone
-            condition = sr.TextContentItem(codes.CONDITION, _plain(prediction.condition), "HAS CONCEPT MOD")
-            number.ContentSequence = sr.ContentSequence([condition])
-    return numbers
+    return [
+        number(concept, None if value is None else scale * value, unit, prediction.condition)
+        for concept, value in values
+    ]
 
 
-def _group(
-    assessment: Assessment,
-    kind: Code,
-    key: str,
-    label: str,
-    items: Sequence[sr.ContentItem],
-    organ: str | None = None,
-    algorithm: sr.AlgorithmIdentification | None = None,
-) -> Group:
-    """The tracking UID is the same in every revision of a plan."""
-    uid = derived_uid(f"{assessment.patient.id}\n{assessment.plan.key}\n{kind.value}\n{key}")
-    group = Group(
-        tracking_identifier=sr.TrackingIdentifier(uid=uid, identifier=_plain(label)),
-        finding_type=kind,
-        finding_sites=_sites(organ or ""),
-        algorithm_id=algorithm,
-    )
-    group[0].ContentSequence.extend(items)
-    return group
-
-
-def _sites(organ: str) -> list[sr.FindingSite]:
-    side = codes.SIDES.get(organ[-2:])
-    return [sr.FindingSite(site, side) for start, site in codes.SITES.items() if organ.startswith(start)]
-
-
-def _number(concept: Code, value: float | None, unit: Code) -> sr.NumContentItem:
-    """To five significant digits. A withheld value is empty and says so: it is never zero."""
-    if value is not None:
-        return sr.NumContentItem(concept, float(f"{value:.5g}"), unit, relationship_type="CONTAINS")
-    withheld = sr.NumContentItem(concept, 0, unit, qualifier=codes.NOT_ATTEMPTED, relationship_type="CONTAINS")
-    withheld.MeasuredValueSequence = []
-    return withheld
-
-
-def _texts(concept: Code, *texts: str | None) -> list[sr.TextContentItem]:
-    return [sr.TextContentItem(concept, _plain(text), "CONTAINS") for text in texts if text]
-
-
-def _plain(text: str) -> str:
-    """A text item may be neither empty nor hold control characters."""
-    return _CONTROL_CHARACTERS.sub(" ", text).strip() or "(none)"
+def _sparing(prediction: Prediction) -> list[sr.ContentItem]:
+    if not prediction.sparing:
+        return []
+    less_gy = prediction.sparing.less_gy
+    numbers = [] if less_gy is None else [number(codes.SPARING, less_gy, codes.GRAY, prediction.condition)]
+    return [*numbers, *texts(codes.COMMENT, wording.sparing(prediction.sparing))]

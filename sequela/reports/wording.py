@@ -2,7 +2,7 @@
 
 from datetime import date, datetime
 
-from sequela.engine.assessment import Assessment, ModelCard, PlanSummary, Prediction, StructureDose
+from sequela.engine.assessment import Assessment, CoursePart, ModelCard, PlanSummary, Prediction, Sparing, StructureDose
 from sequela.reports.identity import ReportIdentity
 
 TITLE = "Toxicity risk report"
@@ -52,7 +52,21 @@ def dose_name(plan: PlanSummary) -> str:
     return "Effective dose" if is_effective(plan) else "Dose"
 
 
-def approval(plan: PlanSummary) -> str:
+def schedule(plan: PlanSummary | CoursePart, is_effective: bool) -> str:
+    """`60 Gy in 30 fractions`."""
+    dose = "Dose unknown" if plan.course_dose_gy is None else f"{round(plan.course_dose_gy, 1):g} Gy"
+    fractions = (
+        f" in {plan.fractions} fraction{'s' * (plan.fractions != 1)}" if plan.fractions else ", fractions unknown"
+    )
+    return dose + " (effective)" * is_effective + fractions
+
+
+def parts(plan: PlanSummary) -> list[str]:
+    """A line for each plan of a course."""
+    return [f"{part.label}: {schedule(part, is_effective(plan))}" for part in plan.parts]
+
+
+def approval(plan: PlanSummary | CoursePart) -> str:
     return plan.approval.capitalize() if plan.approval else "Approval unknown"
 
 
@@ -84,6 +98,21 @@ def model_card(assessment: Assessment, model_id: str) -> ModelCard | None:
 def model_title(assessment: Assessment, model_id: str) -> str:
     card = model_card(assessment, model_id)
     return card.title if card else model_id
+
+
+def performance(card: ModelCard | None) -> str | None:
+    return f"Validated here: {card.performance}." if card and card.performance else None
+
+
+def sparing(found: Sparing) -> str:
+    """A reading of the model's curve. Whether a plan can or should get there is not for a report to say."""
+    less_risk, axis = f"{found.points:g} points less risk", found.axis[0].lower() + found.axis[1:]
+    if found.less_gy is None and found.depends_on_factors:
+        return f"Whether any lower dose would give {less_risk} depends on the unknown factors."
+    if found.less_gy is None:
+        return f"No lower dose would give {less_risk}, not even 0\xa0Gy."
+    amount = "up to " * found.depends_on_factors + decimal(found.less_gy, "Gy")
+    return f"{less_risk} would take {amount} less ({axis}: {decimal(found.plan_gy - found.less_gy, 'Gy')})."
 
 
 def result(prediction: Prediction) -> str:

@@ -15,6 +15,7 @@ from sequela.engine.dicom.manifest import Plan
 from sequela.store.instances import headers_for_grouping
 from sequela.store.tables import FactorRow, PatientRow, PlanRow
 from sequela.workflow import revisions
+from sequela.workflow.course_parts import follow_parts, is_course
 from sequela.workflow.node import Node
 from sequela.workflow.queue import is_cancelled, searchable
 
@@ -59,6 +60,7 @@ def regroup(node: Node, patient_id: str, now: float | None = None) -> None:
         patient.unplaced = dict(Counter(header.modality for header in unplaced))
         patient.unplaced_at = max((header.received_at for header in unplaced), default=None)
         _store_plans(session, patient_id, plans)
+        follow_parts(node, session, patient_id)
 
 
 def _unplaced(headers: list[Header], plans: list[Plan]) -> list[Header]:
@@ -70,7 +72,8 @@ def _unplaced(headers: list[Header], plans: list[Plan]) -> list[Header]:
 
 
 def _store_plans(session: Session, patient_id: str, plans: list[Plan]) -> None:
-    rows = {row.key: row for row in session.scalars(select(PlanRow).filter_by(patient_id=patient_id))}
+    stored = session.scalars(select(PlanRow).filter_by(patient_id=patient_id))
+    rows = {row.key: row for row in stored if not is_course(row)}
     clinical = {row.name: row.value for row in session.scalars(select(FactorRow).filter_by(patient_id=patient_id))}
     for plan in plans:
         now = time.time()

@@ -6,6 +6,7 @@ from typing import Any
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from sequela.store.courses import wake_courses
 from sequela.store.tables import JobRow, PlanRow, PlanState, RevisionRow
 from sequela.workflow import jobs
 
@@ -74,7 +75,9 @@ def revise(session: Session, plan: PlanRow, digest: str, manifest: str, clinical
 def finish(session: Session, revision: RevisionRow, state: PlanState, reasons: Records, questions: Records) -> None:
     """Earlier reports that have not gone out yet are now out of date, and stay here."""
     revision.state, revision.reasons, revision.questions, revision.finished_at = state, reasons, questions, time.time()
-    follow(session.get_one(PlanRow, revision.plan_id), revision)
+    plan = session.get_one(PlanRow, revision.plan_id)
+    follow(plan, revision)
+    wake_courses(session, plan)
     # A failed revision gets no features of its own, so the earlier one's are still wanted.
     outdated = JobRow.kind.in_(("deliver",) if state == "failed" else ("deliver", "extract"))
     jobs.cancel_queued(session, replaced_by(revision.number), JobRow.plan_id == revision.plan_id, outdated)

@@ -128,4 +128,4 @@ def test_standard_codes_are_those_of_the_standard():
         standard.SCT.Right,
         standard.SCT.Volume,
     ]
-    assert codes.DOSE_METRICS["max_gy"][0] == standard.DCM.MaximumAbsorbedRadiationDose
+    assert codes.metric("Dmax", is_effective=False) == standard.DCM.MaximumAbsorbedRadiationDose

@@ -10,10 +10,7 @@ def summary_lines(assessment: Assessment) -> list[str]:
     plan = assessment.plan
     title = f"{assessment.patient.id or 'No patient id'}, plan '{plan.label}': {assessment.status}"
     if plan.course_dose_gy is not None:
-        fractions = (
-            f"in {plan.fractions} fraction{'s' * (plan.fractions != 1)}" if plan.fractions else "(fractions unknown)"
-        )
-        title += f", {plan.course_dose_gy:.3g} Gy{' (effective)' * wording.is_effective(plan)} {fractions}"
+        title += f", {wording.schedule(plan, wording.is_effective(plan))}"
     remarks = ["Caution: " * assessment.has_report + reason.message for reason in assessment.reasons]
     remarks += [f"Note: {note}" for note in assessment.notes]
     options = [option for question in assessment.questions for option in answers(question.model_dump())]
@@ -21,7 +18,7 @@ def summary_lines(assessment: Assessment) -> list[str]:
         remarks += ["To answer, add:", *(f"  {line}" for line in aligned(options))]
     if any(question.choice == "rois" and not question.candidates for question in assessment.questions):
         remarks.append(f"The ROIs are: {', '.join(assessment.roi_names)}")
-    blocks = [remarks, _organs(assessment), _risks(assessment)]
+    blocks = [wording.parts(plan), remarks, _organs(assessment), _risks(assessment), _sparing(assessment)]
     body = [line for block in blocks if block for line in (*block, "")][:-1]
     return [plain(title), *(plain(f"  {line}").rstrip() for line in body)]
 
@@ -53,6 +50,14 @@ def _risks(assessment: Assessment) -> list[str]:
         if not expected or prediction.endpoint in expected or prediction.has_result
     ]
     return aligned([("Endpoint", "Model (* leads)", "Result"), *rows]) if rows else []
+
+
+def _sparing(assessment: Assessment) -> list[str]:
+    return [
+        f"{prediction.organ or prediction.endpoint}: {wording.sparing(prediction.sparing)}"
+        for prediction in assessment.predictions
+        if prediction.leading and prediction.sparing
+    ]
 
 
 def _result(prediction: Prediction) -> str:

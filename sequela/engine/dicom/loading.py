@@ -63,7 +63,7 @@ def load_case(manifest: Manifest, root: Path = Path(), aliases: Aliases = NO_ALI
 def plan_as_exported(manifest: Manifest) -> PlanSummary:
     """What the headers alone say."""
     plans, dose = [plan.plan for plan in manifest.plans if plan.plan], facts(manifest.doses[0].header)
-    approvals = {plan.approval for plan in plans}
+    approvals = {plan.approval for plan in plans} | {part.approval for part in manifest.parts}
     return PlanSummary(
         key=manifest.key,
         label=manifest.label,
@@ -72,16 +72,18 @@ def plan_as_exported(manifest: Manifest) -> PlanSummary:
         radiation=" + ".join(sorted({kind for plan in plans for kind in plan.radiation})) or None,
         dose_summation=dose.summation,
         dose_type=dose.dose_type or None,
+        parts=manifest.parts,
     )
 
 
 def _summary(manifest: Manifest, course: Course, dose: Dose, site: Site | None) -> PlanSummary:
     sizes_gy = course.fraction_doses_gy
-    is_even = bool(sizes_gy) and max(sizes_gy) <= 1.02 * min(sizes_gy)
+    is_even = bool(sizes_gy and manifest.fractions) and max(sizes_gy) <= 1.02 * min(sizes_gy)
     measured = {
         "course_dose_gy": course.dose_gy,
         "course_dose_source": course.source,
         "dose_per_fraction_gy": sum(sizes_gy) / len(sizes_gy) if is_even else None,
+        "fraction_doses_gy": sizes_gy,
         "max_dose_gy": dose.total_gy.peak,
         "site": site,
     }

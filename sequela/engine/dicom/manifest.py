@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Mapping
 from typing import Literal
 
-from sequela.engine.assessment import Assessment, Patient, PlanSummary, Question, Study
+from sequela.engine.assessment import Assessment, CoursePart, Patient, PlanSummary, Question, Study
 from sequela.engine.choices import Choices
 from sequela.engine.dicom.headers import Header, merged_patient
 from sequela.engine.errors import Reason
@@ -59,6 +59,7 @@ class Manifest(Record):
     questions: tuple[Question, ...] = ()
     choices: Choices = Choices()
     needs_confirmation: bool = False
+    parts: tuple[CoursePart, ...] = ()  # of a course that was added up
     phases: tuple[Phase, ...] = ()  # a whole breathing cycle in the planning CT's frame of reference
     repeat_scans: tuple[RepeatScan, ...] = ()  # on offer, earliest first
 

@@ -7,10 +7,10 @@
   column-gutter: 6mm,
   row-gutter: 7.5pt,
   align: (x, y) => if y == 0 { bottom } else { top },
-  caption[Patient], [#caption[Plan] #h(3pt) #strong(page.plan.label)],
+  caption[Patient], [#caption(if page.plan.parts == () [Plan] else [Course]) #h(3pt) #strong(page.plan.label)],
   text(size: if page.patient.name.len() > 60 { 11pt } else { 15pt }, strong(page.patient.name)),
   text(size: 15pt, strong(page.plan.dose)),
-  page.patient.details, page.plan.details,
+  page.patient.details, (..page.plan.parts, page.plan.details).join(linebreak()),
 )
 
 // Shows the first `shown` cautions; the later pages then list them all.
@@ -57,6 +57,7 @@
   })
   set text(size: 8.5pt)
   if card.outcome != none { block(above: 10pt, card.outcome) }
+  for line in card.sparing { block(line) }
   set text(fill: muted)
   block[Model: #card.model#if card.is_site_model [, this site's own]]
   for remark in card.remarks { block(remark) }

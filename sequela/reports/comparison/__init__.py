@@ -1,0 +1,1 @@
+"""Plans side by side, as a PDF and an SR."""
