@@ -15,12 +15,10 @@ from sequela.web.console.outcomes import outcomes_panel
 from sequela.web.guard import Viewer, Visit
 from sequela.web.parameters import RevisionNumber
 from sequela.web.rendering import live, page
-from sequela.workflow import queue, resolving, results
+from sequela.workflow import courses, queue, resolving, results
 from sequela.workflow.reports import get_report
 
 router = APIRouter(prefix="/plans/{plan_id}")
-
-_MOST_OTHER_PLANS = 10
 
 
 @router.get("")
@@ -31,7 +29,6 @@ def plan_page(visit: Viewer, plan_id: int, revision: RevisionNumber = None) -> R
     result = results.result_of(node, plan_id, revision)
     visit.record("view", "Viewed the plan", plan_id)
     assessment, words = result.assessment, in_words(result.assessment)
-    others = queue.find_plans(node, patient_id=plan.patient_id, limit=_MOST_OTHER_PLANS + 1)
     return page(
         visit,
         "plan/page.html",
@@ -44,7 +41,7 @@ def plan_page(visit: Viewer, plan_id: int, revision: RevisionNumber = None) -> R
         report=_report(visit, plan_id, result, words),
         revisions=results.revisions_of(node, plan_id),
         decisions=resolving.decisions(node, plan_id),
-        others=[other for other in others if other.id != plan_id],
+        relatives=courses.relatives(node, plan_id),
         choices=choices_panel(visit, plan, assessment),
         factors=factors_panel(visit, plan, assessment),
         outcomes=outcomes_panel(visit, plan),
