@@ -2,7 +2,8 @@
 
     python -m benchmarks.receipt [--rounds 5]
 
-The node runs as `sequela serve --role receiver`, on SQLite. Each side syncs every file and its index before it answers.
+The node runs as `sequela serve --role receiver`, on SQLite. It syncs each file, its folder and the index before it
+answers. Orthanc runs with its defaults, under which it syncs each file.
 """
 
 import argparse
