@@ -42,7 +42,6 @@ class Settings(Section):
     database_url: str | None = Field(None, pattern=r"^postgresql(\+psycopg)?://", repr=False)
     broker_url: str | None = Field(None, pattern=r"^rediss?://", repr=False)
     min_free_mb: int = Field(500, ge=0)
-    model_dirs: Annotated[tuple[Folder, ...], BeforeValidator(listed)] = ()
     aliases: dict[str, Annotated[tuple[str, ...], BeforeValidator(listed)]] = Field(default_factory=dict)
     dicom: Dicom = Dicom()
     web: Web = Web()

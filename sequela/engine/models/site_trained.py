@@ -130,7 +130,7 @@ class SiteTrainedModel:
             return self._prediction(reason=" ".join(lacking))
         entered = {name: float(clinical[name]) for name in trained.extra_inputs}
         result = trained.predict(features.values | entered)
-        if features.reasons and not self._gaps_are_usual(case, result):
+        if features.reasons and not self._gaps_are_usual(case, features, result):
             return self._prediction(reason=_why_missing(features))
         if isinstance(result, Reason):
             return self._prediction(reason=result.message)
@@ -148,11 +148,14 @@ class SiteTrainedModel:
             ],
         )
 
-    def _gaps_are_usual(self, case: "Case", result: TrainedPrediction | Reason) -> bool:
+    def _gaps_are_usual(self, case: "Case", features: "Features", result: TrainedPrediction | Reason) -> bool:
         """The cohort's median may stand in for an empty band of dose, but not for a gland or a dose that is unknown."""
         if isinstance(result, Reason):
             return result.code != "feature_missing"
-        return not self._is_of_parotids and case.lungs is not None and case.dvh(case.lungs).coverage == 1
+        own = (name for name in features.values if name.startswith(f"{self.trained.feature_set}:"))
+        if self._is_of_parotids or case.lungs is None or all(name in features.reasons for name in own):
+            return False
+        return case.dvh(case.lungs).coverage == 1
 
 
 def described(name: str) -> str:
