@@ -1,4 +1,4 @@
-"""The answer does not depend on arrival order, patient position, frame order, transfer syntax or the split into beams."""
+"""The answer does not depend on arrival order, position, frame order, transfer syntax or the split into beams."""
 
 from dataclasses import replace
 from functools import cache
