@@ -7,6 +7,7 @@ import numpy as np
 
 from sequela.engine.dicom.files import number, parsing, read_dataset, read_pixels, text
 from sequela.engine.dicom.frames import ImagePlane, image_plane, lay_out
+from sequela.engine.dicom.limits import MAX_VOXELS, check_limit
 from sequela.engine.errors import InputError
 from sequela.engine.geometry import Volume
 
@@ -23,6 +24,9 @@ def read_ct(paths: Sequence[Path]) -> Volume:
             if not z_mm:
                 first, frame = plane, text(dataset, "FrameOfReferenceUID")
                 one_slice = lay_out(plane, np.zeros(1), frame)
+                check_limit(
+                    len(paths) * one_slice.grid.shape[1] * one_slice.grid.shape[2], MAX_VOXELS, "voxels in a CT"
+                )
                 values = np.empty((len(paths), *one_slice.grid.shape[1:]), np.float32)
             elif not _in_line(plane, first):
                 raise InputError("The CT's slices differ in size, spacing or position, so they form no volume.")
