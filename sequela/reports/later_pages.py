@@ -87,7 +87,7 @@ def _cross_check(dvh: PlanningSystemDvh) -> list[str]:
 
 
 def _ventilation(assessment: Assessment) -> dict[str, Any] | None:
-    if not (ventilation := getattr(assessment, "ventilation", None)):
+    if not (ventilation := assessment.ventilation):
         return None
     plain = assessment.organs[ventilation.organ]
     rows = [

@@ -13,7 +13,8 @@ from typing import TypeVar
 
 from threadpoolctl import threadpool_limits
 
-Task, Result = TypeVar("Task"), TypeVar("Result")
+Task = TypeVar("Task")
+Result = TypeVar("Result")
 
 TIME_LIMIT_S = 3600
 _BYTES_PER_WORKER = 2 * 2**30

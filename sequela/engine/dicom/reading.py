@@ -91,7 +91,7 @@ def read_patient_id(path: Path) -> str:
     with path.open("rb") as file:
         start = io.BytesIO(file.read(_START_BYTES))
     with suppress(DamagedFile), parsing("The file"):
-        dataset = read_partial(start, lambda tag, *_: tag > _PATIENT_ID, force=True)
+        dataset: Dataset = read_partial(start, lambda tag, *_: tag > _PATIENT_ID, force=True)
         if "PatientID" in dataset and start.read(1):
             return text(dataset, "PatientID")
     dataset = read_dataset(path)

@@ -43,7 +43,9 @@ def _draw(axes: Axes, section: Section, colours: ScalarMappable) -> None:
     axes.set(facecolor="black", xticks=[], yticks=[])
     axes.spines[:].set_visible(False)
     axes.imshow(section.ct_hu, "gray", Normalize(*_WINDOW_HU), extent=extent, aspect="auto")
-    axes.imshow(section.ventilation.astype(float), colours.cmap, colours.norm, extent=extent, aspect="auto")
+    axes.imshow(
+        section.ventilation.astype(float), colours.cmap, Normalize(*DISPLAY_RANGE), extent=extent, aspect="auto"
+    )
     dose_gy = section.dose_gy.astype(float)
     if (dose_gy > _LINE_GY).any() and (dose_gy < _LINE_GY).any():
         axes.contour(dose_gy, [_LINE_GY], colors=_LINE_COLOUR, linewidths=1, extent=extent, origin="upper")

@@ -87,7 +87,7 @@
         pad(top: 4pt, text(size: 8.5pt)[
           Made from the planning CT (#map.ct_kind), as each voxel's air fraction times its tissue fraction.
           #if not map.is_average [The method was described for a 4DCT average.]
-          It is not a measured ventilation, and no published limit or model in this report uses it.
+          It is not a measured ventilation, and none of the published models or limits here uses it.
           The functional figures count each part of the lung by its value on the map.
         ]),
       )

@@ -65,11 +65,14 @@ class Betti(FeatureSet):
             yield from regions.measured(filters, request.wanted, standard(BinWidth(self.bin_width_hu)), request.threads)
 
     def _maps(self, ct_hu: Volume, grid: Grid, mask: Mask, centre_mm: Floats) -> Iterator[Found]:
-        planes, masks = [], []
-        for number, (name, axis) in enumerate(zip(("z_mm", "y_mm", "x_mm"), axes_of(grid), strict=True)):
-            at = int(np.abs(axis - centre_mm[2 - number]).argmin())
-            planes.append(eight_bits(interpolated(ct_hu, replace(grid, **{name: axis[[at]]})).values.squeeze(number)))
-            masks.append(mask.take(at, number))
+        k, j, i = (int(np.abs(axis - at).argmin()) for axis, at in zip(axes_of(grid), centre_mm[::-1], strict=True))
+        grids = (
+            replace(grid, z_mm=grid.z_mm[[k]]),
+            replace(grid, y_mm=grid.y_mm[[j]]),
+            replace(grid, x_mm=grid.x_mm[[i]]),
+        )
+        planes = [eight_bits(interpolated(ct_hu, plane).values.squeeze()) for plane in grids]
+        masks = [mask[k], mask[:, j], mask[:, :, i]]
         found = betti_features(planes, masks, pixel_mm=self.voxel_mm, window=self.window, stride=self.stride)
         maps: dict[str, dict[str, dict[str, float]]] = {}
         for column, value in found.values.items():

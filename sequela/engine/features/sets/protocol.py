@@ -56,6 +56,8 @@ class FeatureSet(Protocol):
     name: ClassVar[str]
     version: ClassVar[int]
 
+    def __hash__(self) -> int: ...
+
     def layout(self) -> Layout:
         """Every feature that the set defines."""
 

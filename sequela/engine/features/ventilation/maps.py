@@ -67,7 +67,7 @@ def ct_kind(manifest: Manifest) -> str:
         return "no CT"
     if facts.projection:
         return FOUR_D_AVERAGE if facts.projection == "average" else f"{facts.projection} intensity projection"
-    return "CT not marked as 4DCT" if facts.phase_pct is None else f"4DCT phase {facts.phase_pct:g}%"
+    return "not marked as 4DCT" if facts.phase_pct is None else f"4DCT phase {facts.phase_pct:g}%"
 
 
 def ventilation_map(case: Case, method: Method = "product") -> VentilationMap:
@@ -87,7 +87,7 @@ def ventilation_map(case: Case, method: Method = "product") -> VentilationMap:
             f"The {method} map needs every phase of a 4DCT, in the planning CT's frame of reference. Send them."
         )
     if method == "phase-product":
-        total = np.zeros_like(ct_hu.values)
+        total: Array = np.zeros_like(ct_hu.values)
         for phase in phases:
             total += air_tissue_product(interpolated(_phase_hu(case, phase, lungs), ct_hu.grid).values)
         return VentilationMap(lungs, Volume(ct_hu.grid, total / len(phases)))

@@ -56,7 +56,7 @@ def _section(plane: Literal["axial", "coronal"], ct_hu: Volume, lungs: Structure
     dose_gy, _, covered = case.dose.bounds_gy(points_mm)
     return Section(
         plane=plane,
-        size_mm=(hu.shape[1] * _PIXEL_MM, hu.shape[0] * _PIXEL_MM),
+        size_mm=(len(hu.T) * _PIXEL_MM, len(hu) * _PIXEL_MM),
         ct_hu=np.rint(hu).astype(np.int16),
         ventilation=np.where(inside & (ventilation > 0), ventilation, np.nan).astype(np.float16),
         dose_gy=np.where(covered, dose_gy, np.nan).reshape(inside.shape).astype(np.float16),

@@ -66,7 +66,7 @@ def test_the_picture_has_the_patients_right_first_and_the_head_on_top(chest):
     # The dose rises to the right, the back and the head.
     assert np.nanmean(np.diff(coronal, axis=1)) < 0 and np.nanmean(np.diff(coronal, axis=0)) < 0
     assert np.nanmean(np.diff(axial, axis=1)) < 0 < np.nanmean(np.diff(axial, axis=0))
-    assert stored.ct_kind == "CT not marked as 4DCT"
+    assert stored.ct_kind == "not marked as 4DCT"
 
 
 def test_an_intensity_projection_gives_no_map(tmp_path):
