@@ -13,6 +13,7 @@ from sequela.engine.dicom.findings import Clock, Findings, NotReady, wait_for_li
 from sequela.engine.dicom.headers import QA_INTENTS, Header, Modality, merged_patient
 from sequela.engine.dicom.manifest import REPEAT_CT_FRACTION, Manifest, Plan
 from sequela.engine.dicom.repeat_scans import repeat_scans
+from sequela.engine.dicom.rerooted import caution_if_rerooted, in_frame_of_dose
 from sequela.engine.dicom.sums_due import point_out_other_parts
 
 __all__ = ["Clock", "group"]
@@ -41,6 +42,8 @@ class _PatientObjects:
         for header in sorted(headers, key=lambda header: (header.uid, -header.received_at, header.location)):
             self.versions[header.uid].append(header)
         self.latest = {uid: versions[0] for uid, versions in self.versions.items()}
+        doses = self._all("RTDOSE")
+        self.latest = {uid: in_frame_of_dose(header, doses) for uid, header in self.latest.items()}
         self.doses_by_key: dict[str, list[Header]] = defaultdict(list)
         for dose in self._all("RTDOSE"):
             named = facts(dose).plan_uids
@@ -105,6 +108,7 @@ class _PatientObjects:
         doses = [term.header for term in course.terms]
         structure_set, needs_confirmation = self._structure_set(doses, plans, choices, findings)
         _check_frames([*doses, *plans, structure_set])
+        caution_if_rerooted(structure_set, findings)
         assert structure_set.structure_set
         for uid in structure_set.structure_set.slice_uids[:1]:
             self._find(uid, "CT")

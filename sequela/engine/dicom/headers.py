@@ -34,6 +34,7 @@ class StructureSetFacts(Record):
     series_uids: tuple[str, ...]
     roi_names: tuple[str, ...]
     z_range_mm: tuple[float, float] | None  # of the closed contours
+    drawn_in: str | None = None  # the file's own frame of reference, where grouping took it for another
 
 
 class DoseFacts(Record):
