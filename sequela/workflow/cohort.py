@@ -58,6 +58,10 @@ class _Selection:
         rows = [self.entered.get(patient, {}) for patient in patients]
         return {name: [row.get(name) for row in rows] for name in sorted({name for row in rows for name in row})}
 
+    def require_patients(self) -> None:
+        if not self.chosen:
+            raise InputError(f"The node's cohort is empty. {_counted(self.left_out) or 'Push some plans first'}")
+
     @property
     def summary(self) -> Summary:
         counts = Counter(name for plan in self.chosen for name in self.entered.get(plan.patient_id, ()))
@@ -98,14 +102,16 @@ def mark_treated(node: Node, plan_id: int, treated: bool, who: str) -> None:
 
 
 def summary(node: Node) -> Summary:
-    return _select(node).summary
+    return _select(node, with_sets=False).summary
 
 
 def export_cohort(node: Node, path: Path, who: str, sets: Collection[str] = ()) -> Summary:
     """A table that `sequela train` takes as both its features and its outcomes. With no `sets`, it has all."""
     selection = _select(node, sets)
-    if not selection.chosen:
-        raise InputError(f"The cohort is empty. {_counted(selection.left_out) or 'Push some plans first'}")
+    stored = sorted({row.name for plan in selection.plans for row in plan.sets})
+    if stored and (unknown := set(sets) - set(stored)):
+        raise InputError(f"The node has no feature set {min(unknown)!r}. It has {', '.join(stored)}")
+    selection.require_patients()
     audit.record(node.store, who, "download", f"Exported the cohort table of {len(selection.chosen)} patients")
     outcomes = selection.columns([plan.patient_id for plan in selection.chosen])
     write_plans(node, selection.chosen, path, sets or None, outcomes)
@@ -117,8 +123,7 @@ def training_cohort(node: Node, rule: OutcomeRule, *, binary: bool, sets: Collec
     selection = _select(node, sets)
     excluded = {one.patient_id: one.reason for one in selection.left_out if one.reason != _ANOTHER_PLAN}
     patients = [plan.patient_id for plan in selection.chosen]
-    if not patients:
-        raise InputError(f"The node's cohort is empty. {_counted(selection.left_out) or 'Push some plans first'}")
+    selection.require_patients()
     columns = selection.columns(patients)
     table = table_of("The node's cohort", {scheme.PATIENT_ID: patients, **columns})
     if not table.find(rule.column):
@@ -134,10 +139,10 @@ def training_cohort(node: Node, rule: OutcomeRule, *, binary: bool, sets: Collec
     return replace(cohort, left_out=(*cohort.left_out, *(LeftOut(*entry) for entry in excluded.items())))
 
 
-def _select(node: Node, sets: Collection[str] = ()) -> _Selection:
+def _select(node: Node, sets: Collection[str] = (), with_sets: bool = True) -> _Selection:
     """A plan without features still counts among its patient's plans, since it may be the one that was given."""
     with node.store.reading() as session:
-        plans, (entered, conflicts) = stored_plans(session), _entered(session)
+        plans, (entered, conflicts) = stored_plans(session, with_sets=with_sets), _entered(session)
     chosen, left_out = [], []
     for patient, group in groupby(plans, lambda plan: plan.patient_id):
         own = list(group)

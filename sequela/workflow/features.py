@@ -64,7 +64,7 @@ def features_of(node: Node, plan_id: int) -> PlanFeatures:
 
 
 def export_features(node: Node, plan_id: int, path: Path, who: str) -> None:
-    """One row, in the columns of `sequela features`."""
+    """One row of a feature table."""
     plan = _stored_plan(node, plan_id)
     if plan is None or plan.lack:
         raise NotFound(f"Plan {plan_id} has no features. {features_of(node, plan_id).reason}")
@@ -72,8 +72,8 @@ def export_features(node: Node, plan_id: int, path: Path, who: str) -> None:
     write_plans(node, [plan], path)
 
 
-def stored_plans(session: Session, *conditions: ColumnElement[bool]) -> list[StoredPlan]:
-    """Every plan that is not ignored, by patient."""
+def stored_plans(session: Session, *conditions: ColumnElement[bool], with_sets: bool = True) -> list[StoredPlan]:
+    """Every plan that is not ignored, by patient. Its sets take most of the time to read."""
     conditions = (PlanRow.state != "ignored", *conditions)
 
     def of_plans(query: Select[Any]) -> Select[Any]:
@@ -84,7 +84,7 @@ def stored_plans(session: Session, *conditions: ColumnElement[bool]) -> list[Sto
     for revision in session.execute(of_plans(brief.outerjoin(ExtractionRow)).order_by(RevisionRow.number.desc())):
         revisions[revision.plan_id].append(revision)
     stored_sets = select(FeatureSetRow).where(FeatureSetRow.revision_id == RevisionRow.id)
-    for row in session.scalars(of_plans(stored_sets).order_by(FeatureSetRow.name)):
+    for row in session.scalars(of_plans(stored_sets).order_by(FeatureSetRow.name)) if with_sets else ():
         sets[row.revision_id].append(row)
     extracting = select(JobRow.revision_id, JobRow.state, JobRow.error).filter_by(kind="extract")
     last_jobs = {

@@ -100,7 +100,7 @@ def add_model(node: Node, path: Path, who: str) -> Entry:
     with locked(node.store.root / f"{_FOLDER}.lock"):
         with node.store.reading() as session:
             row = session.get(ModelRow, card.id)
-        if row and _entry(row).card != card:
+        if row and _differs(model, row, folder):
             raise InputError(f"The node has another model with the id {card.id}. A changed model needs a new id")
         try:
             make_folder(folder)
@@ -163,7 +163,7 @@ def warm_up_models(node: Node) -> None:
 
 def _active(node: Node, row: ModelRow, trained_withheld: str | None) -> Model:
     try:
-        model = _loaded(_folder(node, row.id), row.id, row.leads)
+        model = _loaded(_folder(node, row.id), row.leads)
     except InputError as error:
         log.error("The promoted model %s cannot be loaded: %s", row.id, error)
         reason = "Its files on the node are absent or damaged. Add it again with `sequela models add`."
@@ -174,11 +174,18 @@ def _active(node: Node, row: ModelRow, trained_withheld: str | None) -> Model:
 
 
 @lru_cache(maxsize=32)
-def _loaded(folder: Path, model_id: str, leading: bool) -> "SiteModel":
-    model = registry.site_models(folder)[0]
-    if model.card.id != model_id:
-        raise InputError(f"{folder} holds the model {model.card.id}")
-    return registry.with_lead(model, leading)
+def _loaded(folder: Path, leading: bool) -> "SiteModel":
+    return registry.with_lead(registry.site_models(folder)[0], leading)
+
+
+def _differs(model: "SiteModel", row: ModelRow, folder: Path) -> bool:
+    """A trained model's id follows from its content, while a person chooses a model file's."""
+    if not isinstance(model, PublishedModel):
+        return False
+    try:
+        return registry.site_models(folder) != [model]
+    except InputError:
+        return _entry(row).card != model.card
 
 
 def _folder(node: Node, model_id: str) -> Path:

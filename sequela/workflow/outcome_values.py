@@ -14,6 +14,7 @@ SUGGESTED = ("pneumonitis_grade", "xerostomia_grade", "saliva_fraction_30", "fol
 
 _LONGEST_NAME = 64
 _TOXICITY = re.compile(r"pneumonit|^rp\d?$|xerostom|drymouth|saliva|sophagitis|dysphagia|toxicity|event|outcome")
+_PROSE = re.compile(r"note|comment|remark|description")
 _DURATION = re.compile(r"day|week|month|year")
 
 Reader = Callable[[str], str]
@@ -27,9 +28,17 @@ def outcome_name(header: str, known: Collection[str]) -> str:
     return next((other for other in (*known, *scheme.EXTRA_INPUTS) if folded(other) == folded(name)), name)
 
 
-def looks_like_outcome(header: str) -> bool:
-    name = folded(header)
-    return _is_treatment_date(name) or any(words.search(name) for words in (_TOXICITY, GRADE_HEADER, FOLLOW_UP_HEADER))
+def looks_like_outcome(header: str, texts: Sequence[str]) -> bool:
+    """A column of prose is none. Follow-up always is, so that a fault in it is never passed over."""
+    word = folded(header)
+    if _PROSE.search(word):
+        return False
+    if _is_treatment_date(word) or FOLLOW_UP_HEADER.search(word):
+        return True
+    if not (_TOXICITY.search(word) or GRADE_HEADER.search(word)):
+        return False
+    read = reader_for(header, texts)
+    return any(_can(read, text) for text in texts if not cells.is_missing(text))
 
 
 def reader_for(name: str, texts: Sequence[str]) -> Reader:

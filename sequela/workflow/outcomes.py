@@ -139,7 +139,7 @@ def _outcome_columns(table: Table, asked: Sequence[str], known: Collection[str])
     wanted = {*map(folded, asked), *map(folded, known), *map(folded, extras)}
     names: dict[str, str] = {}
     for header in table.columns:
-        if header != table.key and (folded(header) in wanted or looks_like_outcome(header)):
+        if header != table.key and (folded(header) in wanted or looks_like_outcome(header, table.texts(header))):
             name = extras.get(header) or outcome_name(header, [*known, *names.values()])
             if name in names.values():
                 raise InputError(f"{table.source} has two columns for {name}. Rename or remove one")

@@ -172,6 +172,8 @@ def test_one_row_for_each_patient(site, tmp_path):
 
     outcomes.set_outcome(site.node, "LUNG-002", "grade", "II", "Ada")
     cohort.export_cohort(site.node, tmp_path / "cohort.csv", "Ada")
+    with pytest.raises(InputError, match="no feature set 'bety'"):
+        cohort.export_cohort(site.node, tmp_path / "cohort.csv", "Ada", ["dvh", "bety"])
     table = read_table(tmp_path / "cohort.csv")
     assert table.texts("plan_label") == ["Lung 60 Gy", "Alternative"] and table.texts("grade") == ["", "2"]
     assert table.numbers(LUNG_MEAN_DOSE)[1] == result_of(site.node, 3).assessment.organs["Lungs-GTV"].mean_gy

@@ -96,9 +96,10 @@ def test_a_date_that_could_be_either_way_round_is_not_guessed(site):
 
 
 def test_other_columns_stay_out_unless_named(site):
-    text = "id,Name,Birth date,grade,Steroids\nA1,Doe,1950-01-01,2,Y\n"
-    assert imported(site, text).other_columns == ("Name", "Birth date", "Steroids")
-    assert imported(site, text, "steroids").other_columns == ("Name", "Birth date")
+    text = "id,Name,Birth date,Other toxicity,Follow-up notes,grade,Steroids\nA1,Doe,1950-01-01,tired,moved,2,Y\n"
+    others = ("Name", "Birth date", "Other toxicity", "Follow-up notes")
+    assert imported(site, text).other_columns == (*others, "Steroids")
+    assert imported(site, text, "steroids").other_columns == others
     assert imported(site, text.replace(",Y", ",N")).changed == 1
     assert stored(site) == {"A1": {"grade": "2", "steroids": "no"}}
     with pytest.raises(InputError, match="looks like an outcome"):
