@@ -20,7 +20,7 @@ SIGMAS_MM = (1.0, 3.0, 6.0)
 BIN_COUNTS = (20, 50, 100, 150, 200)
 TEXTURE = ("glcm", "gldm", "glrlm", "glszm", "ngtdm")
 WINDOW, STRIDE, PIXEL_MM = 11, 4, 0.98
-PAROTID_RUNS = 3
+BETTI_RUNS = 10  # One takes a tenth of a second, which is too short to time well.
 
 cpu_s, wall_s = Counter(), Counter()
 
@@ -150,8 +150,10 @@ def sequela_betti(data):
 
     planes, masks = planes_of(data)
     betti_features([plane[:20] for plane in planes], [np.ones_like(mask[:20]) for mask in masks])
-    with timed("all"):
-        found = betti_features(planes, masks, pixel_mm=PIXEL_MM, window=WINDOW, stride=STRIDE)
+    for _ in range(BETTI_RUNS):
+        with timed("all"):
+            found = betti_features(planes, masks, pixel_mm=PIXEL_MM, window=WINDOW, stride=STRIDE)
+    cpu_s["all"] /= BETTI_RUNS
     return {"_".join(name.split(":")[2:]): value for name, value in found.values.items()}
 
 
@@ -185,14 +187,14 @@ def pyradiomics_betti(data):
 def time_glands(scans, measure):
     values = {}
     measure(*scans[0], True)
-    for _, (number, scan) in itertools.product(range(PAROTID_RUNS), enumerate(scans)):
+    for number, scan in enumerate(scans):
         with timed("without shape"):
             measure(*scan, False)
         with timed("all"):
             found = measure(*scan, True)
         values |= {f"{number} {name}": value for name, value in found.items()}
     for part in cpu_s:
-        cpu_s[part] /= PAROTID_RUNS * len(scans)
+        cpu_s[part] /= len(scans)
     return values
 
 

@@ -36,7 +36,7 @@ class LaplacianOfGaussian:
     def apply(self, image: Array, spacing_mm: Spacing, box: Box) -> Array:
         reach = [math.ceil(_REACH_SIGMAS * self.sigma_mm / step) for step in spacing_mm]
         around = tuple(slice(max(at.start - far, 0), at.stop + far) for at, far in zip(box, reach, strict=True))
-        source = np.array(image[around], np.result_type(image.dtype, np.float32), order="C")
+        source = np.array(image[around], order="C")
         total = np.zeros([at.stop - at.start for at in box], np.float32)
         scratch = np.empty(source.size, np.float32)
         for derived in self.axes:
