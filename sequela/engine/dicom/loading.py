@@ -11,6 +11,7 @@ from sequela.engine.dicom.dose_terms import facts
 from sequela.engine.dicom.files import DamagedFile, read_dataset
 from sequela.engine.dicom.findings import Findings
 from sequela.engine.dicom.manifest import Manifest
+from sequela.engine.dicom.rerooted import frame_in_file
 from sequela.engine.dicom.structure_set import StructureSet
 from sequela.engine.dose import Delivery, Dose
 from sequela.engine.errors import Hold, InputError
@@ -30,7 +31,7 @@ def load_case(manifest: Manifest, root: Path = Path(), aliases: Aliases = NO_ALI
         dvhs = Dvhs(_dose(manifest, root))
         drawing = StructureSet(
             read_dataset(root / manifest.structure_set.location),
-            manifest.structure_set.frame_of_reference,
+            frame_in_file(manifest.structure_set),
             ct_hu.grid.z_mm if ct_hu else None,
         )
     except DamagedFile as error:
