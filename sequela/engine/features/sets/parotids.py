@@ -11,6 +11,7 @@ from sequela.engine.choices import Choices
 from sequela.engine.dicom.ct import read_ct
 from sequela.engine.dicom.files import read_dataset
 from sequela.engine.dicom.manifest import REPEAT_CT_DATE, REPEAT_CT_FRACTION, RepeatScan
+from sequela.engine.dicom.rerooted import frame_in_file
 from sequela.engine.dicom.structure_set import StructureSet
 from sequela.engine.errors import InputError
 from sequela.engine.features.columns import PLANNING_SCAN, REPEAT_SCAN, SCAN_CHANGE
@@ -120,7 +121,7 @@ def _loaded(scan: RepeatScan, case: Case) -> tuple[Volume, Mapping[str, Organ]]:
     try:
         ct_hu = read_ct([case.root / image.location for image in scan.ct])
         dataset = read_dataset(case.root / scan.structure_set.location)
-        drawing = StructureSet(dataset, scan.structure_set.frame_of_reference, ct_hu.grid.z_mm)
+        drawing = StructureSet(dataset, frame_in_file(scan.structure_set), ct_hu.grid.z_mm)
         chosen = {organ: rois for organ, rois in case.manifest.choices.rois.items() if drawing.rois.keys() >= {*rois}}
         return ct_hu, Anatomy(drawing, ct_hu, Choices(rois=chosen), case.aliases).organs
     except InputError as error:

@@ -4,7 +4,6 @@ import json
 import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
-from functools import cache
 from types import MappingProxyType
 from typing import Any, ClassVar, Protocol
 
@@ -19,6 +18,7 @@ Layout = Mapping[Part, Selection]
 """Feature names by part and family."""
 
 NO_FACTORS: Mapping[str, str] = MappingProxyType({})
+_columns_by_set: dict["FeatureSet", dict[str, Column]] = {}
 _UNDEFINED = "The region has too few voxels, or too little dose, to define it."
 
 
@@ -56,8 +56,6 @@ class FeatureSet(Protocol):
     name: ClassVar[str]
     version: ClassVar[int]
 
-    def __hash__(self) -> int: ...
-
     def layout(self) -> Layout:
         """Every feature that the set defines."""
 
@@ -74,7 +72,13 @@ class FeatureSet(Protocol):
 
     @property
     def columns(self) -> tuple[str, ...]:
-        return tuple(_columns(self))
+        return tuple(self._parsed_columns)
+
+    @property
+    def _parsed_columns(self) -> dict[str, Column]:
+        if self not in _columns_by_set:
+            _columns_by_set[self] = columns_of(self.name, self.layout())
+        return _columns_by_set[self]
 
     def misfit(self, case: Case) -> str | None:
         """Why the set does not fit the case, if it does not."""
@@ -89,7 +93,7 @@ class FeatureSet(Protocol):
         threads: int = 1,
     ) -> Features:
         """The set's columns, or those of them that are wanted, in order. Only what they need is computed."""
-        columns = _columns(self)
+        columns = self._parsed_columns
         if wanted is not None:
             wanted = set(wanted)
             columns = {text: column for text, column in columns.items() if text in wanted}
@@ -127,8 +131,3 @@ def columns_of(name: str, layout: Layout) -> dict[str, Column]:
         for feature in features
     )
     return {str(column): column for column in columns}
-
-
-@cache
-def _columns(feature_set: FeatureSet) -> dict[str, Column]:
-    return columns_of(feature_set.name, feature_set.layout())

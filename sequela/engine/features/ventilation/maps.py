@@ -90,7 +90,8 @@ def ventilation_map(case: Case, method: Method = "product") -> VentilationMap:
         total: Array = np.zeros_like(ct_hu.values)
         for phase in phases:
             total += air_tissue_product(interpolated(_phase_hu(case, phase, lungs), ct_hu.grid).values)
-        return VentilationMap(lungs, Volume(ct_hu.grid, total / len(phases)))
+        total /= len(phases)
+        return VentilationMap(lungs, Volume(ct_hu.grid, total))
     return VentilationMap(lungs, interpolated(_registered_map(case, lungs, method), ct_hu.grid))
 
 
