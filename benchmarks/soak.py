@@ -18,6 +18,7 @@ from sqlalchemy import insert
 
 from sequela.scp.stand_in import stand_in_pacs
 from sequela.store.tables import InstanceRow, JobRow, MentionRow, PatientRow, PlanRow
+from tests.end_to_end.fault_run import PlanningSystem
 from tests.end_to_end.services import eventually, postgresql_server
 from tests.end_to_end.serving import numbered_plan, serving, write_settings
 from tests.workflow.bench import open_bench
@@ -30,13 +31,15 @@ def memory(folder, plans=500):
         stand_in_pacs(lambda _: 0) as pacs,
         serving(write_settings(folder, pacs, **{"grouping.settle_s": 0, "features.sets": None})) as node,
     ):
+        sender = PlanningSystem(node.settings.dicom.port, seed=0)
+        sender.start()
         processes = {node.process.pid: "supervisor", **node.children()}
         print("plans", *(f"{part:>11}" for part in processes.values()), " (MB)")
         for number in range(1, plans + 1):
-            node.push(numbered_plan(number).datasets)
+            sender.outbox.put(number)
             if number % (plans // 10) == 0:
-                node.delivered(number)
-                eventually(lambda: all(job.finished_at for job in node.rows(JobRow)), every_s=1)
+                eventually(lambda n=number: len(node.rows(JobRow, kind="deliver", state="done")) == n, 3600, every_s=2)
+                eventually(lambda: all(job.finished_at for job in node.rows(JobRow)), 3600, every_s=2)
                 # A process that was restarted would hide a leak, and raises here.
                 sizes = [psutil.Process(pid).memory_info().rss / 1e6 for pid in processes]
                 print(f"{number:5}", *(f"{size:11.1f}" for size in sizes), flush=True)

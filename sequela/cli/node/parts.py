@@ -2,7 +2,6 @@
 
 import logging
 import signal
-import sys
 import threading
 from collections.abc import Callable
 from functools import partial
@@ -23,8 +22,7 @@ def _receiver(node: "Node", ready: Ready) -> None:
     from sequela.scp.receiver import listening
     from sequela.tasks.heartbeat import present
 
-    # An object that is cut off here was not acknowledged, so its sender still has it.
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    # SIGTERM simply ends it. An object that is cut off was not acknowledged, so its sender still has it.
     dicom = node.settings.dicom
     with listening(node.settings, node.store) as server, present(node.store, "receiver"):
         log.info("Listening for DICOM as %s on %s:%d", dicom.ae_title, dicom.host, dicom.port)
