@@ -1,6 +1,8 @@
 """The one process that groups patients, wakes workers and takes back the jobs of dead ones."""
 
 import logging
+import os
+import shutil
 import threading
 import time
 from collections.abc import Callable
@@ -102,8 +104,8 @@ class Scheduler:
             log.info("Dropped the CT images of %d patient(s) after %g days", patients, days)
 
     def _sweep(self) -> None:
-        """Remove what a killed receiver had half received. None of it was acknowledged."""
-        for file in (self._node.store.root / INCOMING).glob("*.dcm"):
+        """Remove what a killed receiver or console had half received. None of it was acknowledged."""
+        for entry in (self._node.store.root / INCOMING).glob("*"):
             with suppress(FileNotFoundError):
-                if file.stat().st_mtime < time.time() - _ABANDONED_AFTER_S:
-                    file.unlink()
+                if entry.stat().st_mtime < time.time() - _ABANDONED_AFTER_S:
+                    (shutil.rmtree if entry.is_dir() else os.unlink)(entry)
