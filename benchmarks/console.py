@@ -1,7 +1,7 @@
 """How fast the console answers with many plans stored: `python benchmarks/console.py [--plans 50000]`.
 
-One phantom plan is really assessed. Its rows are then copied under other names, each with a revision, its jobs and audit
-entries, and its own assessment file. Times are of whole HTTP requests to the real server, signed in, with auditing on.
+One phantom plan is really assessed. Its rows are then copied under other names, each with a revision, jobs, audit
+entries and an assessment file. Times are of whole HTTP requests to the real server, signed in, with auditing on.
 """
 
 import argparse
@@ -126,15 +126,13 @@ def main() -> None:
         slowest_ms = 0.0
         with httpx2.Client(base_url=node.settings.web.address, timeout=300, trust_env=False) as client:
             client.get(users.demo_link(node))
-            print(
-                f"| With {options.plans:,} plans | First, ms | Median, ms | Slowest, ms | CPU, ms |\n|---|--:|--:|--:|--:|"
-            )
+            print(f"| With {options.plans:,} plans | First, ms | Median, ms | Slowest, ms | CPU, ms |")
+            print("|---|--:|--:|--:|--:|")
             for name, path in (TIMED | OTHERS).items():
                 first_ms, times_ms, cpu_ms = measure(client, path, options.repeats if name in TIMED else 2)
-                print(
-                    f"| {name} | {first_ms:.0f} | {statistics.median(times_ms):.0f} | {max(times_ms):.0f} | {cpu_ms:.0f} |"
-                )
-                slowest_ms = max(slowest_ms, statistics.median(times_ms) if name in TIMED else 0)
+                median_ms = statistics.median(times_ms)
+                print(f"| {name} | {first_ms:.0f} | {median_ms:.0f} | {max(times_ms):.0f} | {cpu_ms:.0f} |")
+                slowest_ms = max(slowest_ms, median_ms if name in TIMED else 0)
     print(f"\nThe slowest median of the queue and its searches is {slowest_ms:.0f} ms; the target is {TARGET_MS} ms.")
     raise SystemExit(slowest_ms > TARGET_MS)
 

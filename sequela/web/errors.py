@@ -58,7 +58,7 @@ async def _unstorable(request: Request, _error: DataError) -> Response:
 
 async def _no_database(request: Request, _error: Unavailable) -> Response:
     log.warning("The database is unavailable")
-    return _answer(request, 503, "The database is unavailable. Nothing was changed")
+    return _answer(request, 503, "The database is unavailable")
 
 
 async def _no_file(request: Request, error: OSError) -> Response:

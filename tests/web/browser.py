@@ -6,7 +6,7 @@ from playwright.sync_api import expect, sync_playwright
 
 _QUIET = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"]
 _QUIET += ["--disable-component-update", "--disable-sync"]
-_PATIENCE_MS = 240_000  # only ends a test that hangs
+_PATIENCE_MS = 120_000  # only ends a test that hangs
 
 
 @contextmanager

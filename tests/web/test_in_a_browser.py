@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 from pypdf import PdfReader
 
 from sequela.engine.phantoms import write
-from sequela.engine.phantoms.block_chest import PRESCRIPTION_GY, answers
+from sequela.engine.phantoms.block_chest import answers
 from sequela.workflow import users
 from tests.end_to_end.serving import serving, write_settings
 from tests.web.browser import browser_page
@@ -17,7 +17,7 @@ MARKUP = "<i id=x>'\"&amp;"  # a plan's label holds 16 characters
 
 
 def test_a_pushed_plan_is_watched_resolved_and_downloaded(tmp_path, program):
-    chromium, datasets = program("chromium"), chest("MRN-4711", "Quillfeather^Ada", relative=True)
+    chromium, datasets = program("chromium"), chest("MRN-4711", "Quillfeather^Ada", rois={"Lung_R": "Lungg R"})
     with (
         serving(write_settings(tmp_path, **{"grouping.settle_s": 0})) as node,
         browser_page(chromium, node.settings.web.address) as page,
@@ -45,7 +45,7 @@ def test_a_pushed_plan_is_watched_resolved_and_downloaded(tmp_path, program):
 
         page.get_by_role("button", name="Apply and assess").click()
         expect(page.get_by_role("alert")).to_have_text("Nothing was chosen yet")
-        page.get_by_label("a relative dose of 1").fill(str(PRESCRIPTION_GY))
+        page.get_by_label("Lungg R").check()
         page.get_by_role("button", name="Apply and assess").click()
         expect(page.get_by_role("heading", name="Pneumonitis")).to_be_visible()
 
@@ -57,7 +57,7 @@ def test_a_pushed_plan_is_watched_resolved_and_downloaded(tmp_path, program):
             link.click()
         text = " ".join(" ".join(each.extract_text() for each in PdfReader(download.value.path()).pages).split())
 
-    for words in "Revision 2", "Quillfeather, Ada", f"A relative dose of 1 is {PRESCRIPTION_GY:g} Gy (marie", "former":
+    for words in "Revision 2", "Quillfeather, Ada", "Lung_R is Lungg R (marie", "former":
         assert words in text
     assert not re.search("Quill|MRN-4711", node.log, re.IGNORECASE)
 
@@ -111,8 +111,9 @@ def test_an_uploaded_folder_can_be_read_on_the_dvh_and_scrolled_through(site, pa
     expect(page.locator("#tally")).to_contain_text("1 skipped, 0 refused")
     page.goto(f"/plans/{site.push(datasets[:1])}")
 
-    for _ in range(40):
-        page.locator("#dvh").press("ArrowRight")
+    page.locator("#dvh").press("ArrowRight")
+    expect(page.locator("#dvh-reading")).to_have_text("Gets ≥ 20.5 Gy")
+    page.locator("#dvh").press("ArrowLeft")
     expect(page.locator("#dvh-reading")).to_have_text("Gets ≥ 20 Gy")
     reading = page.locator("tr[data-name='Lungs-GTV'] td").last.inner_text()
     assert float(reading.rstrip("%")) == pytest.approx(answers()["Lungs-GTV"].v20_pct, abs=0.5)

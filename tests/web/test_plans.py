@@ -1,13 +1,16 @@
 """Finding, reading and resolving plans, through the console's forms and the API."""
 
+import html
 import json
+from dataclasses import replace
 from datetime import date, timedelta
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from sequela.engine.phantoms import write
+from sequela.engine.phantoms import Patient, write
 from sequela.engine.phantoms.block_chest import PRESCRIPTION_GY, answers
+from sequela.engine.phantoms.forms import FORMS
 from sequela.scp.stand_in import stand_in_pacs
 from sequela.store import audit, processes
 from sequela.workflow.clinical import factors_of
@@ -89,6 +92,25 @@ def test_a_chosen_roi_is_kept_as_an_alias_for_the_next_patient(site):
     assert {"Forgot the alias 'OAR 1'", "Kept 'OAR 1' as an alias of Lung_R", "Decided: Lung_R is OAR 1"} <= set(
         changes
     )
+
+
+def test_every_export_that_needs_a_person_gets_its_reason_and_a_control_for_each_question(site):
+    client, asked = site.signed_in("physicist"), set()
+    for number, form in enumerate(FORMS.values()):
+        if form.expected.status == "held" or form.expected.needs_confirmation:
+            phantom = replace(form.chest(), patient=Patient(f"P{number}", "Phantom^Form"))
+            site.bench.receive(*form.build(phantom))
+    site.bench.group(after_s=100)
+    site.bench.work("assess")
+    for plan in client.get("/api/plans?state=held&state=unconfirmed").json():
+        page = html.unescape(client.get(f"/plans/{plan['id']}").text)
+        assert all(reason["message"] in page for reason in plan["reasons"])
+        assert ("Confirm and send" in page) == (plan["state"] == "unconfirmed")
+        for question in plan["questions"]:
+            asked.add(question["choice"])
+            field = f"roi:{question['organ']}" if question["organ"] else question["choice"]
+            assert f'name="{field}"' in page
+    assert asked >= {"dose_scale_gy", "dose_confirmed", "dose_uids", "fractions", "structure_set_uid"}
 
 
 def test_factors_are_stored_all_or_none_and_a_stale_form_undoes_nothing(site):

@@ -6,9 +6,10 @@ import pytest
 from fastapi.routing import iter_route_contexts
 from sqlalchemy import delete
 
+from sequela.engine.phantoms import BlockChest, Patient
 from sequela.store import audit
 from sequela.store.tables.access import AuditRow
-from sequela.workflow import users
+from sequela.workflow import cohort, users
 from sequela.workflow.keys import ROLES
 from tests.web.site import PAGE, chest, open_site
 
@@ -28,7 +29,9 @@ NEEDS = {
         POST /sign-out,
         GET /api/plans, GET /api/plans/{plan_id}, GET /api/plans/{plan_id}/status, GET /api/plans/{plan_id}/revisions,
         GET /api/plans/{plan_id}/report.pdf, GET /api/plans/{plan_id}/sr.dcm, GET /api/plans/{plan_id}/pdf.dcm,
-        GET /api/plans/{plan_id}/features.{format}
+        GET /api/plans/{plan_id}/features.{format}, GET /plans/{plan_id}/comparison,
+        GET /api/plans/{plan_id}/comparison, GET /api/plans/{plan_id}/comparison.pdf,
+        GET /api/plans/{plan_id}/comparison.dcm
     """,
     "physicist": """
         GET /upload, POST /plans/{plan_id}/choices, POST /plans/{plan_id}/factors, POST /plans/{plan_id}/outcomes,
@@ -37,7 +40,8 @@ NEEDS = {
         POST /api/uploads, POST /api/plans/{plan_id}/choices, POST /api/plans/{plan_id}/factors,
         POST /api/plans/{plan_id}/confirm, POST /api/plans/{plan_id}/retry, POST /api/plans/{plan_id}/cancel,
         POST /api/plans/{plan_id}/resend, POST /api/plans/{plan_id}/outcome, POST /api/plans/{plan_id}/treated,
-        GET /api/cohort.{format}
+        GET /api/cohort.{format},
+        POST /plans/{plan_id}/sum, POST /api/plans/{plan_id}/sum, POST /api/plans/{plan_id}/undo-sum
     """,
     "administrator": """
         GET /users, POST /users, POST /users/{name}/reset, POST /users/{name}/role, POST /users/{name}/remove,
@@ -62,6 +66,8 @@ VALUES = {
 def site(tmp_path_factory):
     with open_site(tmp_path_factory.mktemp("site"), features={"sets": ["dvh"]}) as site:
         site.push(chest(PATIENT_ID, f"{NAME}^Ada"))
+        cohort.mark_treated(site.node, 1, True, "test")
+        site.push(BlockChest("alternative", Patient(PATIENT_ID, f"{NAME}^Ada")).datasets)
         site.bench.work("extract")
         users.add_user(site.node, "owner", "administrator", "test")
         yield site
@@ -79,7 +85,7 @@ def routes(site):
 
 
 def call(client, method, path, **options):
-    return client.request(method, path.format(**VALUES), **options)
+    return client.request(method, path.format(**VALUES) + "?with=2" * ("/comparison" in path), **options)
 
 
 def test_every_route_has_a_stated_role_and_only_static_files_are_mounted(site):

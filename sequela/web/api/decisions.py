@@ -3,6 +3,7 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Body, Query
+from pydantic import ConfigDict
 
 from sequela.engine.choices import Choices
 from sequela.web.guard import Physicist
@@ -12,11 +13,17 @@ from sequela.workflow.queue import PlanStatus, plan_status
 router = APIRouter(prefix="/plans/{plan_id}", tags=["decisions"])
 
 
+class Answers(Choices):
+    """Any of the choices. Those that are left out stay as they are."""
+
+    model_config = ConfigDict(defer_build=False)  # FastAPI warns about a body that is built late
+
+
 @router.post("/choices")
 def choose(
     visit: Physicist,
     plan_id: int,
-    choices: Annotated[Choices, Body()],
+    choices: Answers,
     afresh: Annotated[bool, Query(description="Withdraw the earlier choices.")] = False,
     keep_aliases: Annotated[bool, Query(description="Use these ROI names for later plans too.")] = False,
 ) -> PlanStatus:

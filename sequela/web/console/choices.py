@@ -42,6 +42,6 @@ def _changes(form: FormData) -> dict[str, Any]:
             if "" in values and any(values):
                 raise InputError(f"{organ} cannot have an ROI and also be not drawn. Choose one or the other")
             changes.setdefault("rois", {})[organ] = list(dict.fromkeys(filter(None, values)))
-        elif name not in ("organ", "keep", "afresh") and values[-1]:
+        elif name not in ("organ", "keep", "afresh", "rois") and values[-1]:
             changes[name] = values if name == "dose_uids" else values[-1]
     return changes

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Query, Response
 
 from sequela.store.tables import SENDABLE, PlanState
-from sequela.web.guard import Viewer, Visit, is_refresh
+from sequela.web.guard import Viewer, Visit
 from sequela.web.parameters import PageNumber, Search
 from sequela.web.rendering import live, page
 from sequela.workflow import health, queue, results
@@ -37,8 +37,7 @@ def queue_rows(visit: Viewer, filters: Annotated[Filters, Query()]) -> Response:
 
 def _values(visit: Visit, filters: Filters) -> dict[str, Any]:
     node = visit.node
-    if not is_refresh(visit.request):
-        visit.record("view", "Searched the queue" if filters.search else "Viewed the queue")
+    visit.record("view", "Searched the queue" if filters.search else "Viewed the queue")
     plans = queue.find_plans(
         node,
         states=() if filters.show in ("", "undelivered") else _GROUPS.get(filters.show, (filters.show,)),

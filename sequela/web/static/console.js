@@ -13,11 +13,10 @@ let hasUnsavedInput = false;
 let toastTimer;
 
 async function post(element, url, body) {
-  const buttons = element.matches("form") ? [...element.querySelectorAll("button")] : [element];
   if (element.dataset.ask && !confirm(element.dataset.ask)) return;
   const place = element.querySelector(".problem") ?? byId("problem");
   place.hidden = true;
-  for (const button of buttons) button.disabled = true;
+  element.inert = true; // not `disabled`, which Firefox keeps across a reload
   try {
     const response = await request(url, { method: "POST", body });
     if (element.dataset.into) show(byId(element.dataset.into), await response.text());
@@ -29,7 +28,7 @@ async function post(element, url, body) {
     clearTimeout(toastTimer);
     toastTimer = setTimeout(() => (byId("problem").hidden = true), 8000);
   }
-  for (const button of buttons) button.disabled = false;
+  element.inert = false;
 }
 
 function show(place, html) {

@@ -11,7 +11,8 @@ const rows = [...document.querySelectorAll(".legend tbody tr")].map((row) => ({
   box: row.querySelector("input"),
   drawings: () => document.querySelectorAll(`[data-structure="${CSS.escape(row.dataset.name)}"]`),
 }));
-let readingGy = 0;
+const FIRST_READING_GY = 20;
+let readingGy;
 
 function volumeAt(curve, gy) {
   const next = curve.findIndex(([dose]) => dose >= gy);
@@ -23,7 +24,6 @@ function volumeAt(curve, gy) {
 function read(gy) {
   readingGy = Math.round(Math.min(Math.max(gy, 0), mostGy) / STEP_GY) * STEP_GY;
   for (const end of ["x1", "x2"]) cursor.setAttribute(end, `${(100 * readingGy) / mostGy}%`);
-  cursor.removeAttribute("visibility");
   document.getElementById("dvh-reading").textContent = `Gets ≥ ${readingGy} Gy`;
   for (const { row, curve } of rows) {
     row.lastElementChild.textContent = curve.length ? `${volumeAt(curve, readingGy).toFixed(1)}%` : "–";
@@ -48,3 +48,4 @@ for (const { row, box, drawings } of rows) {
   row.addEventListener("pointerleave", () => mark("lit", false));
   mark("off", !box.checked);
 }
+read(FIRST_READING_GY);
