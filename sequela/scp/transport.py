@@ -12,6 +12,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from pynetdicom import AE, Association, _config, evt
+from pynetdicom.dimse import DIMSEServiceProvider
 from pynetdicom.transport import T_CONNECT, AssociationSocket, RequestHandler, ThreadedAssociationServer
 
 log = logging.getLogger(__name__)
@@ -46,7 +47,18 @@ class Entity(AE):
         connection = Connection(assoc, address=address)
         connection.tls_args = tls_args
         assoc.dul.daemon = True
+        assoc.dimse = _Answers(assoc)
         return connection
+
+
+class _Answers(DIMSEServiceProvider):
+    """On an association that we open, every message answers a caller that waits for it.
+
+    pynetdicom's own thread polls the same queue, and between two quick requests it can take an answer and drop it.
+    """
+
+    def get_msg(self, block: bool = False) -> Any:
+        return super().get_msg(block) if block else (None, None)
 
 
 class Connection(AssociationSocket):

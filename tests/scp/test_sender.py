@@ -7,6 +7,7 @@ from sequela.config import Destination
 from sequela.engine.phantoms import BlockChest
 from sequela.scp.sender import PassingFailure, PermanentFailure, send
 from sequela.scp.stand_in import LOOPBACK, free_port, stand_in_pacs
+from sequela.scp.transport import Entity
 from tests.workflow.bench import Pacs
 
 
@@ -41,3 +42,21 @@ def test_an_object_with_no_answer_is_not_taken_as_stored():
         with pytest.raises(PassingFailure, match=r"gave no answer|does not answer"):
             send([BlockChest().plan], at(destination.port, timeout_s=1), "SEQUELA")
         given_up.set()
+
+
+def test_pynetdicoms_polling_thread_cannot_take_an_answer(monkeypatch):
+    plan, entity = BlockChest().plan, Entity("SEQUELA", timeout_s=20)
+    entity.add_requested_context(plan.SOPClassUID)
+    with stand_in_pacs(Pacs()) as destination:
+        association = entity.associate(destination.host, destination.port)
+        take = association.dimse.get_msg
+
+        def after_a_poll(block=False):
+            while block and association.dimse.msg_queue.empty():
+                threading.Event().wait(0.01)
+            take(block=False)
+            return take(block)
+
+        monkeypatch.setattr(association.dimse, "get_msg", after_a_poll)
+        assert association.send_c_store(plan).get("Status") == 0
+        association.release()
