@@ -56,14 +56,14 @@ def compare(
         identity = ReportIdentity.new(comparison.assessments[0])
     else:
         raise InputError("Name the plans: folders that hold them, or --stored with each one's number in the node.")
+    if out:  # first, since a reader such as `head` may close the pipe
+        from sequela.reports.comparison.files import write_comparison
+
+        tell("Wrote {} and {}".format(*write_comparison(comparison, identity, out)))
     if as_json:
         print_json(comparison.public())
     else:
         print("\n".join(comparison_lines(comparison)))
-    if out:
-        from sequela.reports.comparison.files import write_comparison
-
-        tell("Wrote {} and {}".format(*write_comparison(comparison, identity, out)))
 
 
 def _from_the_node(plan_ids: list[int], config: Path | None) -> tuple["Comparison", "ReportIdentity"]:

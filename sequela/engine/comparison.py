@@ -5,7 +5,6 @@ from string import ascii_uppercase
 from typing import Any, Literal
 
 from sequela.engine.assessment import Assessment, Patient, PlanSummary, Prediction, Study
-from sequela.engine.dicom.sums_due import SUM_DUE
 from sequela.engine.errors import InputError, Reason
 from sequela.engine.models.equations import logistic, logit
 from sequela.engine.record import Record
@@ -49,6 +48,7 @@ class RiskRow(Record):
     model: str
     title: str
     endpoint: str
+    outcome: str
     organ: str | None
     kind: Literal["probability", "score", "quantity"]
     unit: str | None
@@ -144,7 +144,7 @@ def _own_cautions(assessments: Sequence[Assessment]) -> Iterator[Reason]:
     for letter, one in _lettered(assessments):
         for reason in one.reasons:
             letters.setdefault(reason, []).append(letter)
-    for reason, own in sorted(letters.items(), key=lambda item: item[0].code != SUM_DUE):
+    for reason, own in letters.items():
         yield Reason(reason.code, f"Plan{'s' * (len(own) > 1)} {', '.join(own)}: {reason.message}")
 
 
@@ -228,6 +228,7 @@ def _risks(assessments: Sequence[Assessment]) -> Iterator[RiskRow]:
             model=model,
             title=next((card.title for card in cards if card), model),
             endpoint=present[0].endpoint,
+            outcome=next((card.outcome for card in cards if card), ""),
             organ=organ,
             kind=present[0].kind,
             unit=next((prediction.unit for prediction in present if prediction.unit), None),

@@ -104,11 +104,7 @@ def _card(assessment: Assessment, group: Sequence[Prediction]) -> dict[str, Any]
         "condition": first.condition,
         "results": [{"organ": prediction.organ, "number": wording.result(prediction)} for prediction in results],
         "remarks": [*_remarks(group), *filter(None, [wording.performance(card)])],
-        "sparing": [
-            (f"{prediction.organ}: " if prediction.organ else "") + wording.sparing(prediction.sparing)
-            for prediction in results
-            if prediction.sparing
-        ],
+        "sparing": [wording.sparing(each.sparing, each.organ) for each in results if each.sparing],
         "on_curve": [prediction for prediction in results if prediction.dose_response],
         "drivers": [driver.model_dump() for driver in first.drivers[:_MOST_DRIVERS]],
     }

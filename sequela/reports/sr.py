@@ -137,4 +137,4 @@ def _sparing(prediction: Prediction) -> list[sr.ContentItem]:
         return []
     less_gy = prediction.sparing.less_gy
     numbers = [] if less_gy is None else [number(codes.SPARING, less_gy, codes.GRAY, prediction.condition)]
-    return [*numbers, *texts(codes.COMMENT, wording.sparing(prediction.sparing))]
+    return [*numbers, *texts(codes.COMMENT, wording.sparing(prediction.sparing, prediction.sparing.axis))]

@@ -104,15 +104,18 @@ def performance(card: ModelCard | None) -> str | None:
     return f"Validated here: {card.performance}." if card and card.performance else None
 
 
-def sparing(found: Sparing) -> str:
+def sparing(found: Sparing, of: str | None) -> str:
     """A reading of the model's curve. Whether a plan can or should get there is not for a report to say."""
-    less_risk, axis = f"{found.points:g} points less risk", found.axis[0].lower() + found.axis[1:]
-    if found.less_gy is None and found.depends_on_factors:
-        return f"Whether any lower dose would give {less_risk} depends on the unknown factors."
-    if found.less_gy is None:
-        return f"No lower dose would give {less_risk}, not even 0\xa0Gy."
-    amount = "up to " * found.depends_on_factors + decimal(found.less_gy, "Gy")
-    return f"{less_risk} would take {amount} less ({axis}: {decimal(found.plan_gy - found.less_gy, 'Gy')})."
+    lower = f"{found.points:g} points lower"
+    if found.less_gy is not None:
+        at_gy = max(round(found.plan_gy, 1) - round(found.less_gy, 1), 0)  # so that the printed figures add up
+        words = f"{lower} at {decimal(at_gy, 'Gy')}, which is {decimal(found.less_gy, 'Gy')} less."
+        words = f"At least {words}" if found.depends_on_factors else words
+    elif found.depends_on_factors:
+        words = f"Whether it is {lower} at any dose depends on the unknown factors."
+    else:
+        words = f"Not {lower} at any dose, even 0\xa0Gy."
+    return f"{of}: {words}" if of else words
 
 
 def result(prediction: Prediction) -> str:

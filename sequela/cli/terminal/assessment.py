@@ -54,7 +54,7 @@ def _risks(assessment: Assessment) -> list[str]:
 
 def _sparing(assessment: Assessment) -> list[str]:
     return [
-        f"{prediction.organ or prediction.endpoint}: {wording.sparing(prediction.sparing)}"
+        wording.sparing(prediction.sparing, f"{prediction.endpoint}. {prediction.sparing.axis}")
         for prediction in assessment.predictions
         if prediction.leading and prediction.sparing
     ]

@@ -9,6 +9,7 @@ from sequela.engine.dicom.headers import QA_INTENTS, Header
 SUM_DUE = "sum_due"
 WHOLE_COURSE_GY = 40
 _STEREOTACTIC_GY = 5
+_HIGHEST_COURSE_GY = 85
 _NAMES_A_PART = re.compile(r"boost|(?<![a-z])(bst|cone.?down|(phase|ph)\W?_?([1-4]|i{1,3})(?![a-z0-9]))", re.IGNORECASE)
 
 
@@ -28,8 +29,8 @@ def point_out_other_parts(
         findings.caution(
             SUM_DUE,
             f"This plan may be one part of a course with {' and '.join(repr(other.label) for other in others)}. "
-            "These figures count this plan alone. If the patient gets the other too, add them up: in the console, "
-            "or with `sequela assess --sum`.",
+            "These figures count this plan alone. If the patient gets the other too, add them up in the console, "
+            "or with assess --sum.",
         )
 
 
@@ -40,10 +41,11 @@ def look_like_one_course(one: Header, other: Header) -> bool:
     schedules = _schedule(one), _schedule(other)
     if not all(fractions for fractions, _ in schedules) or schedules[0][0] == schedules[1][0]:
         return False
-    (fewer, short_gy), (more, _) = sorted(schedules, key=lambda schedule: schedule[0])
+    (fewer, short_gy), (more, long_gy) = sorted(schedules, key=lambda schedule: schedule[0])
     if short_gy is None:
         return 2 * fewer <= more
-    return short_gy < WHOLE_COURSE_GY and short_gy / fewer < _STEREOTACTIC_GY
+    is_a_boost = short_gy < WHOLE_COURSE_GY and short_gy / fewer < _STEREOTACTIC_GY
+    return is_a_boost and short_gy + (long_gy or 0) <= _HIGHEST_COURSE_GY
 
 
 def _part_name(plan: Header) -> str | None:

@@ -61,6 +61,7 @@ def _risks(rows: Sequence[RiskRow]) -> dict[str, Any]:
         {
             "name": row.endpoint + (f", {row.organ}" if row.organ else ""),
             "detail": row.title + ", a score and no probability" * (row.kind == "score"),
+            "outcome": row.outcome,
             "marks": footnotes.marks(f"Unknown: {', '.join(row.unknown_factors)}." if row.unknown_factors else None),
             "is_key": row.leading and row.has_result,
             "cells": _risk_cells(row, footnotes),
@@ -87,6 +88,7 @@ def _metrics(rows: Sequence[MetricRow]) -> dict[str, Any]:
     lines = [
         {
             "name": row.structure if not place or rows[place - 1].structure != row.structure else "",
+            "structure": row.structure,
             "detail": _METRICS.get(row.metric, row.metric),
             "marks": [],
             "is_key": False,

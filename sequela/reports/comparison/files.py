@@ -48,9 +48,10 @@ def write_comparison(comparison: Comparison, identity: ReportIdentity, folder: P
 
 def comparison_pdf(comparison: Comparison, identity: ReportIdentity) -> bytes:
     patient = comparison.patient
+    letters = (f"{each.letter}: {each.plan.label}" for each in comparison.plans)
     data = in_words(comparison) | {
         "title": TITLE,
-        "running": " · ".join(filter(None, (f"ID {patient.id}", wording.person_name(patient.name)))),
+        "running": " · ".join(filter(None, (f"ID {patient.id}", wording.person_name(patient.name), *letters))),
         "created": wording.moment(identity.created_at),
         "patient": patient_words(patient),
         "lines": [{"colour": colour, "dashes": dashes} for colour, dashes in zip(COLOURS, DASHES, strict=True)],

@@ -27,9 +27,6 @@
   if part.remarks != () { block(part.remarks.join(" ")) }
 }
 
-#let figure-columns = data.columns.map(name => if name.len() > 1 { 1.45fr } else { 1fr })
-#let figure-alignment = (right,) * data.columns.len()
-
 #masthead(data.title, data.created)
 #block(above: 13pt, below: 12pt, stack(
   spacing: 7.5pt,
@@ -57,15 +54,30 @@
   })
 }
 
+// With more than two plans there is no room for a change beside its risk, so it goes beneath.
+#let is-stacked = data.plans.len() > 2
+#let risk-cells(row) = if is-stacked {
+  let stacked(value, change) = stack(
+    spacing: 6pt,
+    entry((..value, condition: if change.condition == none { value.condition }), row.is_key),
+    if change.text != "–" or change.marks != () { entry(change, false) },
+  )
+  (entry(row.cells.first(), row.is_key), ..row.cells.slice(1).chunks(2).map(pair => stacked(..pair)))
+} else {
+  row.cells.map(cell => entry(cell, row.is_key))
+}
+#let risk-header = if is-stacked { ("A", ..data.columns.slice(1).chunks(2).map(pair => pair.join(", and "))) } else { data.columns }
+
 = Risk of toxicity
 #listing(
-  ("Endpoint and model", ..data.columns),
+  ("Endpoint and model", ..risk-header),
   data.risks.rows.map(row => (
-    [#if row.is_key { strong(row.name) } else { row.name } \ #small(row.detail)#marks(row.marks)],
-    ..row.cells.map(cell => entry(cell, row.is_key)),
+    [#if row.is_key { strong(row.name) } else { row.name } \ #small[#row.outcome \ #row.detail#marks(row.marks)]],
+    ..risk-cells(row),
   )),
-  columns: (42mm, ..figure-columns),
-  align: (left, ..figure-alignment).map(side => side + horizon),
+  columns: (if is-stacked { 52mm } else { 70mm }, 1fr, ..(if is-stacked { (1.5fr,) * (data.plans.len() - 1) } else { (1fr, 1.7fr) })),
+  align: (x, y) => if x == 0 { left } else { right },
+  pad: 5pt,
 )
 #explained(data.risks)
 
@@ -93,9 +105,11 @@
   set text(size: 8.5pt)
   listing(
     ("Structure", "Metric", ..data.columns),
-    data.metrics.rows.map(row => (strong(row.name), row.detail, ..row.cells.map(cell => entry(cell, false)))),
-    columns: (26mm, 32mm, ..figure-columns),
-    align: (left, left, ..figure-alignment),
+    data.metrics.rows.map(row => (
+      if row.name == "" { text(fill: muted, row.structure) } else { strong(row.name) }, row.detail, ..row.cells.map(cell => entry(cell, false)),
+    )),
+    columns: (26mm, 32mm, ..data.columns.map(name => if name.len() > 1 { 1.35fr } else { 1fr })),
+    align: (x, y) => if x < 2 { left } else { right },
     pad: 3pt,
   )
   explained(data.metrics)

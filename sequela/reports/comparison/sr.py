@@ -58,6 +58,7 @@ class _PlanGroups:
             *(number(concept, value and scale * value, unit, figure.condition) for concept, value in values),
             *(number(concept, change, unit, figure.change_condition) for concept, change in changes if self._place),
             *texts(codes.ENDPOINT, row.endpoint),
+            *texts(codes.OUTCOME, row.outcome),
             *texts(codes.WITHHELD, figure.reason),
             *texts(codes.UNKNOWN_FACTOR, *row.unknown_factors),
         ]

@@ -32,9 +32,15 @@ def risk_figure(predictions: Sequence[Prediction], size_mm: tuple[float, float])
     axes.locator_params(axis="x", nbins=5, steps=(1, 2, 5, 10))
     axes.grid(axis="x", visible=False)
     marked = sorted((p.dose_response.plan_gy, index) for index, p in enumerate(predictions) if p.dose_response)
+    if _has_room_on_left(marked[-1][0], greatest_gy):
+        marked.reverse()  # the upper label passes over the other mark's shorter line
     for rank, (plan_gy, index) in enumerate(marked):
         _mark(axes, predictions[index], plan_gy, rank, greatest_gy)
     return figure
+
+
+def _has_room_on_left(plan_gy: float, greatest_gy: float) -> bool:
+    return plan_gy > 0.4 * greatest_gy
 
 
 def _mark(axes: Axes, prediction: Prediction, plan_gy: float, rank: int, greatest_gy: float) -> None:
@@ -43,7 +49,7 @@ def _mark(axes: Axes, prediction: Prediction, plan_gy: float, rank: int, greates
     # The labels stand in rows at the top, on the side that has room, so that two close marks stay legible.
     top = 96 - 15 * rank
     axes.plot([plan_gy, plan_gy], [0, max(top, *ends)], color=INK, linewidth=0.5, linestyle=(0, (2, 2)))
-    on_left = plan_gy > 0.4 * greatest_gy
+    on_left = _has_room_on_left(plan_gy, greatest_gy)
     axes.annotate(
         printable(f"{prediction.organ or 'This plan'}, {plan_gy:.1f} Gy"),
         (plan_gy, top),

@@ -57,10 +57,10 @@
   })
   set text(size: 8.5pt)
   if card.outcome != none { block(above: 10pt, card.outcome) }
-  for line in card.sparing { block(line) }
   set text(fill: muted)
   block[Model: #card.model#if card.is_site_model [, this site's own]]
   for remark in card.remarks { block(remark) }
+  for line in card.sparing { block(text(fill: ink, line)) }
 }
 
 #let card-picture(card) = if card.curve != none { svg(card.curve) } else if card.drivers != () {
@@ -114,7 +114,7 @@
     ("Organ", "Metric", "This plan", "", "Guidance", "Source", ""),
     page.guidance.map(row => (row.organ, row.metric, strong(row.value), [], row.limit, row.source, verdict(row.verdict))),
     columns: (1.2fr, 0.8fr, auto, 8mm, auto, 1fr, 22mm),
-    align: (left, left, right, left, left, center, left),
+    align: (left, left, right, left, left, left, left),
     pad: 4.2pt,
   )
 } else if page.organs != () {

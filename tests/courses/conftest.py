@@ -1,0 +1,1 @@
+from tests.workflow.conftest import bench, database_url, pacs, postgresql  # noqa: F401
