@@ -101,6 +101,14 @@ def from_stored_features(site, patient_id, folder, entered):
     return model, model.predict({name: float(row[name] or "nan") for name in model.columns} | entered)
 
 
+def dose_only_outcome(site):
+    """For the recipe that sees no texture: pneumonitis follows the tumour's size."""
+    rows = [f"{one.id},{one.phantom.tumour_radius_mm > 25}" for one in map(lung_patient, range(1, 49))]
+    (site.folder / "by-dose.csv").write_text("\n".join(["id,pneumonitis_by_dose", *rows]))
+    run(site.folder, "outcomes", "import", "by-dose.csv")
+    return "pneumonitis_by_dose"
+
+
 def test_the_tutorial_finds_the_planted_effect(site):
     validation = json.loads((site.folder / "model" / "validation.json").read_text())
     assert validation["auc_interval"][0] > 0.5
@@ -115,7 +123,8 @@ def test_the_tutorial_finds_the_planted_effect(site):
 def test_the_tutorial_ends_as_it_says(site):
     title = "radiomics-lasso"
     assert title not in str(arrived(site, "LUNG-048")[0])
-    assert group_of(arrived(site, "LUNG-049")[0], title)[codes.LEADING.value].ConceptCodeSequence[0] == codes.YES
+    leading = group_of(arrived(site, "LUNG-049")[0], title)[codes.LEADING.value]
+    assert leading.ConceptCodeSequence[0].CodeValue == codes.YES.value
     assert title in site.printed["sequela assess next/LUNG-049 --model model"]
     assert len(list((site.folder / "reports").iterdir())) == 2
     assert re.search(r"Added.*Promoted to lead.*Retired", site.printed[f"sequela models show {title}"], re.DOTALL)
@@ -152,10 +161,11 @@ def test_recalibration_reads_the_reported_risks(site):
 @pytest.mark.parametrize("recipe", LUNG_RECIPES)
 def test_a_pushed_phantom_gets_the_promoted_risk_and_the_real_lung_does_not(site, real_lung, program, recipe):
     folder = site.folder / ("model" if recipe == "radiomics-lasso" else recipe)
-    if not folder.exists():
-        run(site.folder, "train", recipe, "--outcome=pneumonitis_grade", *QUICK, "--out", folder)
+    leads = folder.exists()  # the quick validation of the others is too imprecise to let them
+    if not leads:
+        outcome = dose_only_outcome(site) if recipe == "ventilation-fcnn" else "pneumonitis_grade"
+        run(site.folder, "train", recipe, "--outcome", outcome, *QUICK, "--out", folder)
     model_id = run(site.folder, "models", "add", folder).strip()
-    leads = load_trained_model(folder).performance.beats_chance
     run(site.folder, "models", "promote", model_id, *["--lead"] * leads)
     member = lung_patient(101 + LUNG_RECIPES.index(recipe))
     run(site.folder, "clinical", "set", member.id, "kl6", member.factors["kl6"])
@@ -163,6 +173,7 @@ def test_a_pushed_phantom_gets_the_promoted_risk_and_the_real_lung_does_not(site
 
     sr, pdf = arrived(site, member.id)
     model, expected = from_stored_features(site, member.id, folder, member.factors)
+    assert expected.drivers, "The model gives every patient one risk, so this would check no feature"
     assert measured(group_of(sr, recipe)["122157"]) == (pytest.approx(100 * expected.value, abs=0.01), "%")
     if leads:
         page = pdf_text(pdf, program)
@@ -175,7 +186,7 @@ def test_a_pushed_phantom_gets_the_promoted_risk_and_the_real_lung_does_not(site
 
 
 def test_the_saliva_model_waits_for_its_inputs_and_runs_when_they_come(site, real_lung, program):
-    run(site.folder, "phantoms", "necks", "--kind=neck", "--patients=30")
+    run(site.folder, "phantoms", "necks", "--kind=neck")
     run(
         site.folder,
         "features",
@@ -186,7 +197,7 @@ def test_the_saliva_model_waits_for_its_inputs_and_runs_when_they_come(site, rea
         "--jobs=1",
     )
     tables = ("--features=necks.csv", "--outcomes=necks/outcomes.csv", "--outcome=saliva_fraction_30_ml")
-    run(site.folder, "train", "saliva-delta", *tables, *QUICK, "--out=saliva")
+    run(site.folder, "train", "saliva-delta", *tables, "--no-compare", "--jobs=1", "--out=saliva")
     model_id = run(site.folder, "models", "add", "saliva").strip()
     run(site.folder, "models", "promote", model_id, "--lead")
     member = neck_patient(101)

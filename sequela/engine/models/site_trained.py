@@ -163,6 +163,7 @@ def described(name: str) -> str:
     if (column := scheme.parse(name)) is None:
         return scheme.EXTRA_INPUTS.get(name, "the change in the saliva amount").removeprefix("the ")
     region = f"{column.region} parotid" if column.feature_set == "parotids" else column.region
+    region = re.sub(r"^(\d+)-(\d+)Gy$", r"lung at \1–\2 Gy", re.sub(r"^LV(\d+)$", r"lung above \1 Gy", region))
     if column.family in ("dvh", "dfh"):
         return f"{column.name} of {region}" + (", weighted by ventilation" if column.family == "dfh" else "")
     return f"{column.name} of {region} ({column.family}, {column.image})"
