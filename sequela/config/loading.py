@@ -19,7 +19,7 @@ from sequela.engine.errors import InputError
 DEFAULT_FILE = Path("sequela.toml")
 
 
-class _Variables(BaseSettings, Settings):  # type: ignore[misc]
+class _Variables(BaseSettings, Settings):
     model_config = SettingsConfigDict(env_prefix="SEQUELA_", env_nested_delimiter="__", env_ignore_empty=True)
 
 
