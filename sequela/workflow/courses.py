@@ -59,6 +59,7 @@ def add_up(node: Node, plan_ids: Sequence[int], who: str) -> int:
             session.add(CourseRow(plan_id=row.id, part_ids=part_ids, added_by=who, added_at=time.time()))
             revisions.show(row, "waiting", [], [])
             _record(session, row, f"Added up plans {' and '.join(map(str, part_ids))}", who)
+            _take_over_treated_marks(session, row, part_ids, who)
             session.flush()
             follow_parts(node, session, patient_id)
         return row.id
@@ -137,6 +138,17 @@ def _plan_row(session: Session, patient_id: str, manifest: Manifest) -> PlanRow:
     session.add(row)
     session.flush()
     return row
+
+
+def _take_over_treated_marks(session: Session, course: PlanRow, part_ids: list[int], who: str) -> None:
+    """Else a model would learn the patient's outcome from a part of their dose."""
+    replaced = [
+        other.plan_id for other in courses_of(session, course.patient_id) if set(other.part_ids) < set(part_ids)
+    ]
+    marked = delete(TreatedRow).where(TreatedRow.plan_id.in_([*part_ids, *replaced]))
+    if session.scalars(marked.returning(TreatedRow.plan_id)).all():
+        session.add(TreatedRow(plan_id=course.id, set_by=who, set_at=time.time()))
+        _record(session, course, "Took over the treated mark from its plans", who)
 
 
 def _record(session: Session, course: PlanRow, text: str, who: str) -> None:

@@ -7,6 +7,7 @@ from itertools import product
 import pytest
 from scipy.special import expit
 
+from sequela.engine.assessment import Prediction
 from sequela.engine.comparison import compare
 from sequela.engine.errors import InputError
 from sequela.engine.phantoms import TINY_MM, BlockChest, HeadNeck, Patient, Treatment, primary_and_boost, write
@@ -201,3 +202,18 @@ def test_the_command_says_why_it_cannot_compare(folder, tmp_path, chest, sequela
     assert "relative units" in sequela("compare", folder / "usual", tmp_path / "held", status=3).stderr
     BlockChest("2", Patient("OTHER")).write(tmp_path / "stranger")
     assert "patient ids" in sequela("compare", folder / "usual", tmp_path / "stranger", status=2).stderr
+
+
+def test_a_score_and_a_quantity_change_in_their_own_units(pair):
+    def scored(plan, score, saliva_g):
+        results = (
+            Prediction(model="svm", kind="score", endpoint="Pneumonitis", value=score),
+            Prediction(model="saliva", kind="quantity", endpoint="Saliva", value=saliva_g, unit="g"),
+        )
+        return plan.model_copy(update={"predictions": results})
+
+    comparison = compare([scored(pair[0], 0.62, 1.5), scored(pair[1], 0.4, 1.75)])
+    assert [row["cells"][2]["text"] for row in in_words(comparison)["risks"]["rows"]] == ["−0.22", "+0.25\xa0g"]
+    groups = sr_groups(comparison_sr(comparison, ReportIdentity.new(pair[0])))
+    assert number(groups["B: Pneumonitis, svm"]["SCORE_CHANGE"]) == -0.22
+    assert number(groups["B: Saliva, saliva"]["QUANTITY_CHANGE"]) == 0.25

@@ -94,7 +94,9 @@ def test_a_course_can_be_marked_as_treated_undone_and_added_again(bench, pacs):
         with pytest.raises(InputError, match="no sum to undo"):
             courses.undo(node, plan_id, "bob")
 
+    cohort.mark_treated(node, ids["Primary"], True, "ann")
     assert courses.add_up(node, list(ids.values()), "ann") == course
+    assert cohort.is_treated(node, course) and not cohort.is_treated(node, ids["Primary"])
     settle(bench)
     assert [report.InstanceNumber for report in course_reports(pacs)] == [2]
 
@@ -119,7 +121,9 @@ def test_a_course_waits_while_a_part_is_held_and_takes_a_further_boost(embedded)
     resolving.resolve(node, ids["Boost"], {"dose_uids": [BOOST[1].SOPInstanceUID]}, "ann")
     ids = settle(embedded, *planned(CHEST, "Boost 2", 6, 3))
     assert plan_status(node, course).state == "complete"
+    cohort.mark_treated(node, course, True, "ann")
     longer = courses.add_up(node, [course, ids["Boost 2"], ids["Boost"]], "ann")
+    assert cohort.is_treated(node, longer) and not cohort.is_treated(node, course)
     settle(embedded)
     assert plan_status(node, longer).label == "Primary + Boost + Boost 2"
     assert lung_gy(embedded, longer) == pytest.approx(1.1 * answers()[LUNGS].mean_gy, rel=0.01)
