@@ -7,23 +7,26 @@ import pytest
 
 from sequela.engine.errors import InputError
 from sequela.engine.features import columns as scheme
+from sequela.engine.features.sets import FEATURE_SETS
 from sequela.engine.models.recipes.registry import RECIPES
 from sequela.engine.training.train import Options, train
 from sequela.engine.training.variants import Offer
-from tests.engine.training.cohorts import QUICK, cohort_of, noise, planted, scheme_cohort, scheme_names
+from tests.engine.training.cohorts import QUICK, cohort_of, noise, planted, scheme_cohort
 
 PAPER_COLUMNS = {
-    "ventilation-fcnn": (61, dict.fromkeys(["fcnn", "nn-5", "nn-61", "fcnn-dvh", "nn-5-dvh", "nn-61-dvh"], 61)),
-    "radiomics-lasso": (486, {"lv5": 486, "lv0": 486, "lv10": 486, "lv20": 486, "dvh": 4}),
-    "saliva-delta": (1702, {"fraction-30": 3 * 1703, "fraction-10": 1703}),
-    "betti-svm": (
-        (47_616, 93, 744),
-        {"bn+kl6": 47_617, "bn": 47_616, "bn+dvi": 47_620, "bn+pct+wd": 48_453, "pct+wd": 837, "pct": 93, "wd": 744},
-    ),
-    "subregion-ridge": (
-        (4610, 213, 23_050, 1065),
-        {"sr-rdf": 24_115, "sr-rf": 23_050, "sr-df": 1065, "wl-rdf": 4823, "wl-rf": 4610, "wl-df": 213},
-    ),
+    "ventilation-fcnn": dict.fromkeys(["fcnn", "nn-5", "nn-61", "fcnn-dvh", "nn-5-dvh", "nn-61-dvh"], 61),
+    "radiomics-lasso": {"lv5": 486, "lv0": 486, "lv10": 486, "lv20": 486, "dvh": 4},
+    "saliva-delta": {"fraction-30": 3 * 1703, "fraction-10": 1703},
+    "betti-svm": {
+        "bn+kl6": 47_617,
+        "bn": 47_616,
+        "bn+dvi": 47_620,
+        "bn+pct+wd": 48_453,
+        "pct+wd": 837,
+        "pct": 93,
+        "wd": 744,
+    },
+    "subregion-ridge": {"sr-rdf": 24_115, "sr-rf": 23_050, "sr-df": 1065, "wl-rdf": 4823, "wl-rf": 4610, "wl-df": 213},
 }
 
 
@@ -33,8 +36,9 @@ def run(name, cohort, **options):
 
 @pytest.mark.parametrize("name", RECIPES)
 def test_each_variant_gets_its_paper_s_columns(name):
-    groups, expected = PAPER_COLUMNS[name]
-    names = [*scheme_names(name, groups), scheme.SALIVA_CHANGE]
+    computed = (*FEATURE_SETS[RECIPES[name].feature_set].columns, *FEATURE_SETS["dvh"].columns)
+    names, expected = [*computed, *scheme.EXTRA_INPUTS, scheme.SALIVA_CHANGE], PAPER_COLUMNS[name]
+    assert RECIPES[name].mean_dose in names
     cohort = cohort_of(noise(np.random.default_rng(0), 2, len(names)), names)
     offer = Offer.of(RECIPES[name], cohort)
     assert {variant.name: len(offer.narrowed(cohort, variant).names) for variant in offer.variants} == expected
@@ -46,7 +50,7 @@ def test_every_variant_runs_beside_mean_dose(name):
     recipe = RECIPES[name]
     result = train(recipe, scheme_cohort(name), recipe.configured(QUICK), progress=lambda *step: steps.append(step))
     validation = result.validation
-    assert [validation.variant, *(other.name for other in validation.variants)] == list(PAPER_COLUMNS[name][1])
+    assert [validation.variant, *(other.name for other in validation.variants)] == list(PAPER_COLUMNS[name])
     for other in (*validation.variants, validation.mean_dose):
         assert other.gain.interval[0] <= other.gain.value <= other.gain.interval[1]
         if recipe.kind == "probability":
