@@ -1,22 +1,48 @@
 """The command's entry point: the list of commands, and how errors end a run."""
 
-import importlib
 import io
-import pkgutil
 import sys
 from typing import Annotated
 
 import typer
 
-import sequela.cli
 from sequela import __version__
+from sequela.cli import (
+    assess,
+    backup,
+    clinical,
+    cohort,
+    compare,
+    demo,
+    dvh,
+    erase,
+    features,
+    health,
+    models,
+    outcomes,
+    phantoms,
+    radiomics,
+    report,
+    resolve,
+    serve,
+    status,
+    train,
+    users,
+    ventilation,
+    verify,
+)
+from sequela.cli import sum as sum_
 from sequela.engine.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
-for found in pkgutil.iter_modules(sequela.cli.__path__):
-    if found.name != "app" and hasattr(module := importlib.import_module(f"sequela.cli.{found.name}"), "app"):
-        app.add_typer(module.app)
+# In the order of `--help`. Each module imports its heavy libraries only when its command runs.
+for module in (
+    *(demo, serve, status, resolve, report, sum_, assess, dvh, compare, verify),
+    *(features, radiomics, ventilation, phantoms, train, clinical, outcomes, cohort, models),
+    *(users, health, backup, erase),
+):
+    app.add_typer(module.app)
 
 
 def _print_version(wanted: bool) -> None:

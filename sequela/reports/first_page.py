@@ -12,7 +12,7 @@ from sequela.reports.figures.style import as_svg, structure_colours
 from sequela.reports.identity import ReportIdentity
 
 _MOST_TARGETS = 3
-_MOST_DRIVERS = 4
+_MOST_DRIVERS = 3
 _CURVE_MM = {1: (88, 50), 2: (81, 35), 3: (51, 33)}  # by the number of cards in a row
 _PICTURE_MM = (86, 72)
 _SEXES = {"F": "female", "M": "male"}

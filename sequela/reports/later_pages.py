@@ -46,7 +46,8 @@ def _result(assessment: Assessment, prediction: Prediction) -> dict[str, Any]:
         "inputs": remarks,
         "notes": prediction.notes,
         "drivers": [
-            driver.model_dump() | {"value": wording.significant(driver.value)} for driver in prediction.drivers
+            driver.model_dump() | {"value": wording.significant(driver.value).replace("-", "−")}
+            for driver in prediction.drivers
         ],
     }
 

@@ -123,7 +123,7 @@ class _PatientObjects:
         if repeats := repeat_scans(structure_set, ct, self._all("RTSTRUCT"), self._all("CT")):
             findings.notes.append(
                 f"A later CT with parotid contours is here ({', '.join(scan.date for scan in repeats)}). "
-                f"It serves as the repeat scan once its fraction number is entered as {REPEAT_CT_FRACTION}."
+                f"Features use it as the repeat scan if its fraction number is entered as {REPEAT_CT_FRACTION}."
             )
         manifest = Manifest(
             key=key,

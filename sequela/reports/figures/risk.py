@@ -1,5 +1,6 @@
 """A model's dose-response curve, with this plan marked on it."""
 
+import textwrap
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,12 +11,17 @@ from sequela.engine.assessment import Prediction
 from sequela.reports.figures.style import ACCENT, INK, figure_style, new_axes
 from sequela.reports.fonts import printable
 
+_LETTER_MM = 1.3
+
 
 @figure_style()
 def risk_figure(predictions: Sequence[Prediction], size_mm: tuple[float, float]) -> Figure:
     """One model's results, each with a `dose_response`: several where the model gives one for each gland."""
-    figure, axes = new_axes(size_mm, left_mm=8.5, bottom_mm=8.5)
     responses = [prediction.dose_response for prediction in predictions if prediction.dose_response]
+    axis_names = {response.axis for response in responses}
+    axis = axis_names.pop() if len(axis_names) == 1 else "Dose of each organ"
+    label_lines = textwrap.wrap(printable(f"{axis} (Gy)"), int((size_mm[0] - 8.5) / _LETTER_MM))
+    figure, axes = new_axes(size_mm, left_mm=8.5, bottom_mm=5.5 + 3 * len(label_lines))
     for lowest, highest in {(response.lowest, response.highest): None for response in responses}:
         dose, low = np.transpose(lowest)
         high = np.interp(dose, *np.transpose(highest))
@@ -25,9 +31,7 @@ def risk_figure(predictions: Sequence[Prediction], size_mm: tuple[float, float])
             axes.fill_between(dose, 100 * low, 100 * high, color=ACCENT, alpha=0.13, linewidth=0)
             axes.plot(dose, 100 * low, dose, 100 * high, color=ACCENT, linewidth=0.7)
     greatest_gy = max(max(response.lowest[-1][0], response.plan_gy) for response in responses)
-    axis_names = {response.axis for response in responses}
-    axis = axis_names.pop() if len(axis_names) == 1 else "Dose of each organ"
-    axes.set(xlim=(0, greatest_gy), ylim=(0, 100), xlabel=printable(f"{axis} (Gy)"))
+    axes.set(xlim=(0, greatest_gy), ylim=(0, 100), xlabel="\n".join(label_lines))
     axes.set_yticks((0, 25, 50, 75, 100), ("0", "", "50%", "", "100%"))
     axes.locator_params(axis="x", nbins=5, steps=(1, 2, 5, 10))
     axes.grid(axis="x", visible=False)

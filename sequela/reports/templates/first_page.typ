@@ -64,7 +64,7 @@
 }
 
 #let card-picture(card) = if card.curve != none { svg(card.curve) } else if card.drivers != () {
-  driver-bars(card.drivers.map(driver => (label: one-line(driver.name), ..driver)))
+  driver-bars(card.drivers.map(driver => (label: driver.name, ..driver)))
 }
 
 #let cards(all) = {
@@ -113,7 +113,7 @@
   listing(
     ("Organ", "Metric", "This plan", "", "Guidance", "Source", ""),
     page.guidance.map(row => (row.organ, row.metric, strong(row.value), [], row.limit, row.source, verdict(row.verdict))),
-    columns: (1.2fr, 0.8fr, auto, 8mm, auto, 1fr, 22mm),
+    columns: (1.2fr, 0.9fr, auto, 8mm, 32mm, 1.2fr, 22mm),
     align: (left, left, right, left, left, left, left),
     pad: 4.2pt,
   )
