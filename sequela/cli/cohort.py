@@ -63,7 +63,7 @@ def export(
 
     found = export_cohort(open_node(config), out, who(by), sets or ())
     listing = out.with_name(f"{out.stem}-left-out.csv")
-    columns = {
+    columns: dict[str, list[str | float]] = {
         "patient_id": [one.patient_id for one in found.left_out],
         "plan_number": [one.plan_id for one in found.left_out],
         "left_out_because": [one.reason for one in found.left_out],

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import ColumnElement, Select, select
+from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session
 
 from sequela.engine.features import columns as scheme
@@ -21,7 +21,7 @@ from sequela.workflow.errors import NotFound
 from sequela.workflow.node import Node
 from sequela.workflow.queue import get_plan
 
-WAITING = "features are still being extracted"
+_WAITING = "features are still being extracted"
 
 
 @dataclass(frozen=True)
@@ -75,28 +75,23 @@ def export_features(node: Node, plan_id: int, path: Path, who: str) -> None:
 def stored_plans(session: Session, *conditions: ColumnElement[bool], with_sets: bool = True) -> list[StoredPlan]:
     """Every plan that is not ignored, by patient. Its sets take most of the time to read."""
     conditions = (PlanRow.state != "ignored", *conditions)
-
-    def of_plans(query: Select[Any]) -> Select[Any]:
-        return query.where(RevisionRow.plan_id == PlanRow.id, *conditions)
-
+    of_plans = (RevisionRow.plan_id == PlanRow.id, *conditions)
     revisions, sets = defaultdict(list), defaultdict(list)
     brief = select(RevisionRow.plan_id, RevisionRow.id, RevisionRow.number, RevisionRow.digest, ExtractionRow)
-    for revision in session.execute(of_plans(brief.outerjoin(ExtractionRow)).order_by(RevisionRow.number.desc())):
-        revisions[revision.plan_id].append(revision)
-    stored_sets = select(FeatureSetRow).where(FeatureSetRow.revision_id == RevisionRow.id)
-    for row in session.scalars(of_plans(stored_sets).order_by(FeatureSetRow.name)) if with_sets else ():
-        sets[row.revision_id].append(row)
-    extracting = select(JobRow.revision_id, JobRow.state, JobRow.error).filter_by(kind="extract")
-    last_jobs = {
-        job.revision_id: job
-        for job in session.execute(extracting.where(JobRow.plan_id == PlanRow.id, *conditions).order_by(JobRow.id))
-    }
-    plans = select(PlanRow.id, PlanRow.patient_id, PlanRow.key, PlanRow.label, PlanRow.state, TreatedRow.plan_id)
+    for one in session.execute(brief.outerjoin(ExtractionRow).where(*of_plans).order_by(RevisionRow.number.desc())):
+        revisions[one.plan_id].append(one)
+    if with_sets:
+        stored_sets = select(FeatureSetRow).where(FeatureSetRow.revision_id == RevisionRow.id, *of_plans)
+        for row in session.scalars(stored_sets.order_by(FeatureSetRow.name)):
+            sets[row.revision_id].append(row)
+    jobs = select(JobRow.revision_id, JobRow.state, JobRow.error).filter_by(kind="extract").order_by(JobRow.id)
+    last_jobs = {job.revision_id: job for job in session.execute(jobs.where(JobRow.plan_id == PlanRow.id, *conditions))}
+    plans = select(PlanRow.id, PlanRow.patient_id, PlanRow.key, PlanRow.label, PlanRow.state, TreatedRow.set_at)
     found = []
-    for *named, state, mark in session.execute(
+    for plan in session.execute(
         plans.outerjoin(TreatedRow).where(*conditions).order_by(PlanRow.patient_id, PlanRow.id)
     ):
-        own = revisions[named[0]]
+        own, state = revisions[plan.id], plan.state
         reported = own[0].id if own and state in SENDABLE else None
         # A factor that is entered after retention dropped the CT fails its revision. The features still hold.
         usable = own[:1] if reported else [one for one in own if state == "failed" and one.digest == own[0].digest]
@@ -105,13 +100,16 @@ def stored_plans(session: Session, *conditions: ColumnElement[bool], with_sets: 
         is_waiting = state == "assessing" or (job is not None and job.state in ("queued", "running"))
         found.append(
             StoredPlan(
-                *named,
-                treated=mark is not None,
+                id=plan.id,
+                patient_id=plan.patient_id,
+                key=plan.key,
+                label=plan.label,
+                treated=plan.set_at is not None,
                 revision_id=reported,
                 revision=source.number if source else None,
                 extraction=source.ExtractionRow if source else None,
                 sets=tuple(sets[source.id]) if source else (),
-                lack=None if source else WAITING if is_waiting else _why_none(state, job and job.error),
+                lack=None if source else _WAITING if is_waiting else _why_none(state, job.error if job else None),
                 is_waiting=is_waiting,
             )
         )

@@ -173,7 +173,7 @@ def test_a_pushed_phantom_gets_the_promoted_risk_and_the_real_lung_does_not(site
 
     sr, pdf = arrived(site, member.id)
     model, expected = from_stored_features(site, member.id, folder, member.factors)
-    assert expected.drivers, "The model gives every patient one risk, so this would check no feature"
+    assert model.output.slope > 0, "The model gives every patient one risk, so this would check no feature"
     assert measured(group_of(sr, recipe)["122157"]) == (pytest.approx(100 * expected.value, abs=0.01), "%")
     if leads:
         page = pdf_text(pdf, program)

@@ -29,7 +29,7 @@ _ENDPOINTS = {
     "Saliva amount": r"saliva",
     "Dry mouth": r"xerostom|dry ?mouth",
 }
-_UNIT = re.compile(r"\b(ml/min|g/min|ml|mg|g)$")
+_UNIT = re.compile(r" (ml/min|g/min|ml|mg|g)$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class SiteTrainedModel:
                 (name for name, words in _ENDPOINTS.items() if re.search(words, self._outcome.casefold())),
                 self._outcome.partition(" ≥")[0],
             ),
-            outcome=f"{self._outcome}, as this site records it",
+            outcome=_UNIT.sub(r" (\1)", self._outcome) + ", as this site records it",
             equation=f"Fitted to {len(trained.inputs)} input{'s' * (len(trained.inputs) > 1)} by the recipe "
             f"{trained.recipe}, with seed {trained.seed}",
             population=trained.population.summary,
@@ -134,13 +134,18 @@ class SiteTrainedModel:
             return self._prediction(reason=_why_missing(features))
         if isinstance(result, Reason):
             return self._prediction(reason=result.message)
+        notes = {
+            "Validation does not show that this model is better than chance.": not trained.performance.beats_chance,
+            f"{_why_missing(features)} The cohort's median stood in.": bool(result.filled),
+            "No one input, set to the cohort's median, would change this result.": not result.drivers,
+        }
         unit = _UNIT.search(self._outcome.casefold()) if trained.kind == "quantity" else None
         return self._prediction(
             value=result.value,
             interval=result.interval,
             unit=unit and unit[1],
-            inputs={factor.name: clinical[factor.name] for factor in self.factors},
-            notes=[f"{_why_missing(features)} The cohort's median stood in."] if result.filled else [],
+            inputs={described(name): clinical[name] for name in trained.extra_inputs},
+            notes=[note for note, is_due in notes.items() if is_due],
             drivers=[
                 Driver(name=described(driver.column), value=driver.value, contribution=driver.effect)
                 for driver in result.drivers

@@ -118,7 +118,8 @@ def test_features_of_another_version_give_a_reason(assessed):
 
 
 def test_only_a_model_of_the_same_outcome_and_better_than_chance_replaces_the_published_one(assessed):
-    assert leaders(assessed(linear_model(BY_DOSE, auc_low=0.45))[1]) == [QUANTEC]
+    prediction, assessment = assessed(linear_model(BY_DOSE, auc_low=0.45))
+    assert leaders(assessment) == [QUANTEC] and "better than chance" in prediction.notes[0]
     prediction, assessment = assessed(linear_model(BY_DOSE, endpoint="oesophagitis_grade ≥ 2"))
     assert prediction.endpoint == "Oesophagitis grade"
     assert set(leaders(assessment)) == {QUANTEC, prediction.model}
