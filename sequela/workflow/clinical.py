@@ -30,7 +30,7 @@ class Imported:
 def import_table(node: Node, path: Path, who: str) -> Imported:
     """The whole table is checked before any of it is stored. An empty cell leaves a stored value as it is."""
     table = read_clinical_table(path, active_models(node))
-    ids, changed, without_plan = sorted(table), [], []
+    ids, changed, without_plan = sorted(table), list[str](), list[str]()
     for start in range(0, len(ids), _BATCH):
         batch = _store(node, {patient: table[patient] for patient in ids[start : start + _BATCH]}, who)
         changed += batch.changed

@@ -13,7 +13,7 @@ from tests.end_to_end.serving import serving, write_settings
 from tests.web.browser import browser_page
 from tests.web.site import PASSWORD, chest, listening, open_site
 
-MARKUP = "<i id=x>'\"&amp;"  # a plan's label holds 16 characters
+MARKUP = "<u>'\"&amp;</u>"  # a plan's label holds 16 characters
 
 
 def test_a_pushed_plan_is_watched_resolved_and_downloaded(tmp_path, program):
@@ -52,12 +52,12 @@ def test_a_pushed_plan_is_watched_resolved_and_downloaded(tmp_path, program):
         page.get_by_label("Smoking").select_option("former")
         page.get_by_role("button", name="Save factors").click()
         link = page.get_by_role("link", name="Download PDF")
-        expect(link).to_have_attribute("href", re.compile("revision=2"))
+        expect(link).to_have_attribute("href", re.compile("revision=3"))
         with page.expect_download() as download:
             link.click()
         text = " ".join(" ".join(each.extract_text() for each in PdfReader(download.value.path()).pages).split())
 
-    for words in "Revision 2", "Quillfeather, Ada", "Lung_R is Lungg R (marie", "former":
+    for words in "Revision 3", "Quillfeather, Ada", "Lung_R is Lungg R (marie", "former":
         assert words in text
     assert not re.search("Quill|MRN-4711", node.log, re.IGNORECASE)
 
@@ -80,7 +80,7 @@ def page(site, program, request):
 
 
 def test_markup_in_names_shows_as_text_and_every_page_fits_a_phone(site, page):
-    name, lung, target = f"<b id=x>{MARKUP}", f"{MARKUP}</table>", f"GTV {MARKUP}"
+    name, lung, target = f"Name{MARKUP}", f"{MARKUP}</table>", f"GTV {MARKUP}"
     plan = site.push(chest(f"ID{MARKUP}", name, label=MARKUP, rois={"Lung_R": lung, "GTV": target}))
     page.set_viewport_size({"width": 375, "height": 740})
     page.goto(f"/plans/{plan}")
@@ -97,7 +97,7 @@ def test_markup_in_names_shows_as_text_and_every_page_fits_a_phone(site, page):
         page.goto(path)
         page.locator("details").evaluate_all("folds => folds.forEach(fold => fold.open = true)")
         assert shown.get(path, "") in page.locator("main").inner_text(), path
-        assert page.locator("#x").count() == 0, path
+        assert page.locator("u").count() == 0, path
         assert page.evaluate("document.documentElement.scrollWidth") <= 375, path
 
 

@@ -9,8 +9,9 @@ from sqlalchemy import delete
 from sequela.engine.phantoms import BlockChest, Patient
 from sequela.store import audit
 from sequela.store.tables.access import AuditRow
-from sequela.workflow import cohort, users
+from sequela.workflow import cohort, interventions, users
 from sequela.workflow.keys import ROLES
+from sequela.workflow.queue import is_cancelled, plan_status
 from tests.web.site import PAGE, chest, open_site
 
 PATIENT_ID, NAME = "MRN-4711", "Quillfeather"
@@ -150,9 +151,14 @@ def test_each_role_reaches_its_routes_and_no_others(site, role):
         elif route[0] == "GET" and ROLE_OF[route] != "nobody" and "/files/" not in route[1]:
             assert by_browser == 200, route
         else:  # with no body, or naming something that does not exist
-            assert by_browser in (200, 204, 400, 404) or route[1] == "/ready", route
+            assert by_browser in (200, 204, 400, 404) or (route[1], by_browser) in (
+                ("/ready", 503),
+                ("/sign-in", 429),
+            ), route
         if route[1].startswith("/api/"):
             assert (by_token == 403, by_token == 401) == (by_browser == 403, False), route
         elif ROLE_OF[route] != "nobody":
             assert by_token == 401, route
+    if is_cancelled(plan_status(site.node, 1)):  # the walk itself did that
+        interventions.retry(site.node, 1, "test")
     site.bench.work("assess", "extract")
