@@ -52,5 +52,6 @@ def _require_writable(folder: Path) -> None:
         tempfile.TemporaryFile(dir=folder).close()
     except OSError as error:
         raise InputError(
-            f"The record cannot be written to {folder.absolute()}: {error.strerror}. Give --out a folder that you can write to."
+            f"The record cannot be written to {folder.absolute()}: {error.strerror}. "
+            "Give --out a folder that you can write to."
         ) from error

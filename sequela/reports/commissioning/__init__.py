@@ -38,7 +38,9 @@ def summary(record: Commissioning) -> list[tuple[str, str, str, str, str]]:
         checks = [check for trial in trials for check in trial.checks]
         failed = sum(not check.passed for check in checks)
         largest = max(check.share_of_tolerance or 0 for check in checks)
-        rows.append((topic, str(len(trials)), str(len(checks)), f"{largest:.0%}", f"{failed} failed" if failed else "pass"))
+        rows.append(
+            (topic, str(len(trials)), str(len(checks)), f"{largest:.0%}", f"{failed} failed" if failed else "pass")
+        )
     return rows
 
 
