@@ -35,6 +35,7 @@ CHECK_VALUE_TOLERANCE_PCT = 0.005  # they are given to four places
 
 MODELS_TOPIC = "Published models"
 WITHHELD = "withheld"
+TRIAL_COUNT = len(CHECK_VALUES) + sum(map(len, TOPICS.values()))
 
 
 class Check(Record):
@@ -137,7 +138,7 @@ def _organ_checks(name: str, right: Answer, found: StructureDose | None) -> Iter
         ("D95", "d95_gy", D95_TOLERANCE * right.d95_gy, "Gy"),
         ("V20", "v20_pct", V20_TOLERANCE_PCT, "%"),
     ):
-        yield _number(f"{name} {label}", getattr(right, field), found and getattr(found, field), tolerance, unit)
+        yield _number(f"{name} {label}", getattr(right, field), getattr(found, field, None), tolerance, unit)
 
 
 def _risk_checks(expected: Expected, predictions: Iterable[Prediction]) -> Iterator[Check]:

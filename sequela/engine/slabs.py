@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sequela.engine.geometry import Floats
 
@@ -40,7 +41,7 @@ class Slices:
         usual = self._ct_z_mm if self._ct_z_mm is not None else next(iter(self._longest_first), None)
         return None if usual is None else own[0] + np.median(np.diff(usual)) * np.tile([-0.5, 0.5], (len(z_mm), 1))
 
-    def _gaps(self, planes: Floats) -> Floats:
+    def _gaps(self, planes: Floats) -> NDArray[np.bool_]:
         steps = np.diff(planes)
         if len(steps) == 1:
             return np.zeros(1, bool)
@@ -55,11 +56,11 @@ def _distinct(z_mm: Floats) -> Floats:
     return ordered[np.diff(ordered, prepend=-np.inf) > SAME_PLANE_MM]
 
 
-def _nearest(z_mm: Floats, planes: Floats) -> Floats:
+def _nearest(z_mm: Floats, planes: Floats) -> NDArray[np.intp]:
     return np.searchsorted((planes[:-1] + planes[1:]) / 2, z_mm)
 
 
-def _on_slices(z_mm: Floats, slices_mm: Floats) -> Floats | None:
+def _on_slices(z_mm: Floats, slices_mm: Floats) -> NDArray[np.intp] | None:
     """Each contour's slice, or None if the structure has planes of its own: between these, or on every few only."""
     found = _nearest(z_mm, slices_mm)
     tolerance_mm = max(_ON_SLICE_SHARE * min(np.median(np.diff(slices_mm)), THICKEST_SLICE_MM), SAME_PLANE_MM)
@@ -71,7 +72,7 @@ def _on_slices(z_mm: Floats, slices_mm: Floats) -> Floats | None:
     return None if is_sparse else found
 
 
-def _slab_bounds(planes: Floats, gaps: Floats) -> Floats:
+def _slab_bounds(planes: Floats, gaps: NDArray[np.bool_]) -> Floats:
     halves = np.where(gaps, np.nan, np.diff(planes) / 2)
     below, above = np.insert(halves, 0, np.nan), np.append(halves, np.nan)
     below, above = np.where(np.isnan(below), above, below), np.where(np.isnan(above), below, above)

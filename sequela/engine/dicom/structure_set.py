@@ -108,7 +108,7 @@ class StructureSet:
 def _first_z_mm(contour: Dataset) -> float | None:
     """None for fewer than three points. Reads no further, since most ROIs are never needed."""
     value = contour.get_item("ContourData").value if "ContourData" in contour else None
-    values = value.split(b"\\", 9) if isinstance(value, bytes) else value or ()
+    values = value.split(b"\\", 9) if isinstance(value, bytes) else value or []
     if len(values) < 9:
         return None
     if not abs(z_mm := float(values[2])) <= MAX_COORDINATE_MM:

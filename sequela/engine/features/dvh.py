@@ -28,7 +28,7 @@ class Histogram:
 
     @cached_property
     def _at_least(self) -> tuple[Floats, Floats]:
-        edges_gy = np.arange(len(self.shares) + 1) * self.bin_gy
+        edges_gy = np.arange(len(self.shares) + 1, dtype=np.float64) * self.bin_gy
         return edges_gy, np.append(np.cumsum(self.shares[::-1])[::-1], 0)
 
     def share_at_least(self, dose_gy: float) -> float:
