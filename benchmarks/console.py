@@ -25,7 +25,7 @@ from sequela.web.server import http_server
 from sequela.workflow import users
 from sequela.workflow.grouping import due_patients, regroup
 from sequela.workflow.node import Node
-from sequela.workflow.queue import searchable
+from sequela.workflow.plans import searchable
 from sequela.workflow.uploads import Uploads
 
 TARGET_MS = 200

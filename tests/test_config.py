@@ -80,6 +80,8 @@ def test_other_ways_to_save_it_give_the_same_settings(load, text):
         ("port = 104", "port = 104\nPORT = 105", "port is given twice"),
         ("port = 104", "port = 70000", r"dicom\.port.*65535 \(found 70000\)"),
         ("port = 104", 'host = "0.0.0.0"', "name who may send"),
+        ('["sr"]', '["sr"]\nmin_free_mb = 9', "min_free_mb belongs to no section. Move it to the top"),
+        ("port = 104", 'senders = [{ae_title = "A", address = "localhost"}]', "give an IP address.*no host name"),
         ("[[destinations]]", "[destinations]", "double brackets"),
         ('"PACS"', '"A TITLE THAT IS TOO LONG"', r"destinations\.1\.ae_title: an AE title"),
         ('host = "127.0.0.1"', "", "either ae_title, host and port"),
@@ -109,6 +111,18 @@ def test_variables_win_over_the_file(load, monkeypatch):
     assert (settings.dicom.ae_title, settings.dicom.port, str(settings.data_dir)) == ("NODE2", 104, "/srv/sequela")
     monkeypatch.setenv("SEQUELA_DICOM__PROT", "1")
     with pytest.raises(InputError, match=r"(?s)SEQUELA_\* variables.*Did you mean port"):
+        load(CLEAN)
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"), [("DICOM_PORT", "DICOM__PORT"), ("DATADIR", "DATA_DIR"), ("DATABASE_URI", "DATABASE_URL")]
+)
+def test_a_misspelt_variable_is_named_and_another_programs_is_left_alone(load, monkeypatch, typed, meant):
+    for other in "SERVICE_HOST", "PORT", "TEST_DATA", "CONFIG":
+        monkeypatch.setenv(f"SEQUELA_{other}", "1")
+    load(CLEAN)
+    monkeypatch.setenv(f"SEQUELA_{typed}", "104")
+    with pytest.raises(InputError, match=f"SEQUELA_{typed} is not a setting. Did you mean SEQUELA_{meant}"):
         load(CLEAN)
 
 

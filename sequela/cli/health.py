@@ -1,9 +1,10 @@
-"""`sequela health`."""
+"""`sequela health` and `sequela echo`."""
 
 import typer
 
 from sequela.cli.node.options import Config, Roles, chosen_roles, open_node
 from sequela.cli.node.parts import ROLES
+from sequela.engine.errors import InputError
 
 app = typer.Typer()
 
@@ -22,3 +23,23 @@ def health(config: Config = None, role: Roles = None) -> None:
         print(f"Not running: {', '.join(absent)}")
         raise typer.Exit(1)
     print("Healthy")
+
+
+@app.command()
+def echo(config: Config = None) -> None:
+    """Test each destination without sending a report. Exit status 1: one of them would not take reports."""
+    from sequela.config import load_settings
+    from sequela.scp.sender import PassingFailure, PermanentFailure
+    from sequela.workflow.delivery import check
+
+    settings, has_failed = load_settings(config), False
+    if not settings.destinations:
+        raise InputError("The settings name no destination. Add one under [[destinations]]")
+    for destination in settings.destinations:
+        try:
+            check(destination, settings.dicom.ae_title)
+            print(f"{destination.name}: takes reports")
+        except (PassingFailure, PermanentFailure) as failure:
+            print(f"{destination.name}: {failure}")
+            has_failed = True
+    raise typer.Exit(has_failed)

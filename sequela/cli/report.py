@@ -52,6 +52,7 @@ def fetch(
     revision: Annotated[int | None, typer.Option(help="An earlier revision. Default: the current one.")] = None,
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where to save the PDF and the SR.")] = Path(),
     as_json: Annotated[bool, typer.Option("--json", help="Print the assessment instead of saving files.")] = False,
+    by: By = None,
     config: Config = None,
 ) -> None:
     """Save a plan's PDF and SR, and print their paths."""
@@ -61,9 +62,13 @@ def fetch(
 
     node = open_node(config)
     report = get_report(node, plan, revision)
-    audit.record(node.store, who(None), "download", f"Fetched revision {report.revision}", plan_id=plan)
+    audit.record(node.store, who(by), "download", f"Fetched revision {report.revision}", plan_id=plan)
     if not report.is_current:
         tell(f"Revision {report.revision} is out of date.")
+    elif report.state == "unconfirmed":
+        tell(f"Nobody has confirmed this report's structure set yet: sequela resolve {plan} --confirm")
+    if not report.path("assessment.json").exists():
+        raise InputError(f"The report's files are missing from {report.folder}. Restore them, or assess the plan again")
     if as_json:
         print_json(report.assessment().public())
         return

@@ -1,5 +1,6 @@
 """`sequela resolve`."""
 
+import shlex
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -38,7 +39,7 @@ def resolve(
     config: Config = None,
 ) -> None:
     """Decide what a plan's files leave open. With no choice, show its questions and candidates."""
-    from sequela.workflow import interventions, queue, resolving
+    from sequela.workflow import interventions, plans, queue, resolving
 
     changes = choices.given_choices(context)
     chooses = bool(changes) or reset or keep_alias
@@ -50,7 +51,7 @@ def resolve(
     elif confirm:
         resolving.confirm(node, plan, who(by))
     elif again:
-        is_cancelled = queue.is_cancelled(queue.plan_status(node, plan))
+        is_cancelled = plans.is_cancelled(queue.plan_status(node, plan).reasons)
         (interventions.retry if is_cancelled else resolving.assess_again)(node, plan, who(by))
     elif cancel:
         interventions.cancel(node, plan, who(by))
@@ -90,5 +91,8 @@ def _show(node: "Node", plan_id: int) -> None:
     if plan.state == "unconfirmed":
         answers.insert(0, ("--confirm", "accept the structure set and send the report"))
     if answers:
-        lines += ["", f"Answer with `sequela resolve {plan_id}` and:", *(f"  {line}" for line in aligned(answers))]
+        lines += ["", f"Answer with `sequela resolve {plan_id}` and only those options that fit this plan:"]
+        lines += [f"  {line}" for line in aligned(answers)]
+    if any(question["choice"] == "rois" for question in plan.questions):
+        lines += ["", plain(f"Its ROIs: {', '.join(map(shlex.quote, resolving.roi_names(node, plan_id)))}")]
     print("\n".join(lines))

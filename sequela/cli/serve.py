@@ -22,8 +22,7 @@ def serve(config: Config = None, role: Roles = None) -> None:
         log.info("Starting %s, with data in %s", ", ".join(roles), node.store.root)
         if supervisor.watch(until=supervisor.is_ready):
             names = ", ".join(destination.name for destination in node.settings.destinations)
-            log.info(
-                "Ready. %s", f"Reports go to {names}" if names else "No destination is set, so reports are only kept"
-            )
+            where = f"Reports go to {names}; `sequela echo` tests that"
+            log.info("Ready. %s", where if names else "No destination is set, so reports are only kept")
             supervisor.watch()
     log.info("Stopped")

@@ -1,6 +1,6 @@
 """`sequela status`."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Annotated, get_args
 
 import typer
@@ -36,6 +36,10 @@ def status(
         raise InputError(f"There is no state {min(unknown)!r}. The states are {', '.join(get_args(PlanState))}")
     node = open_node(config)
     overview, plans = queue.overview(node), queue.find_plans(node, search=search, states=states, limit=limit)
+    if search or states:
+        words = search.casefold().split()
+        sought = [one for one in overview.unplaced if all(word in one.patient_id.casefold() for word in words)]
+        overview = replace(overview, unplaced=() if states else tuple(sought))
     if as_json:
         print_json({**asdict(overview), "plans": [asdict(plan) for plan in plans]})
     else:

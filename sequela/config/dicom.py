@@ -4,7 +4,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, IPvAnyNetwork, model_validator
 
-from sequela.config.section import AeTitle, Folder, Port, Section, is_loopback, listed, lower
+from sequela.config.section import AeTitle, LocalPath, Port, Section, is_loopback, listed, lower
+from sequela.config.tls import ListeningTls, Tls
 
 ReportForm = Literal["sr", "pdf", "sc"]
 
@@ -12,20 +13,6 @@ ReportForm = Literal["sr", "pdf", "sc"]
 class Caller(Section):
     ae_title: AeTitle
     address: IPvAnyNetwork
-
-
-class Tls(Section):
-    """PEM files: our own certificate and key, and the authority that must have signed the other side's."""
-
-    certificate: Folder | None = None
-    key: Folder | None = None
-    ca: Folder | None = None
-
-    @model_validator(mode="after")
-    def _has_both_or_neither(self) -> Self:
-        if bool(self.certificate) != bool(self.key):
-            raise ValueError("give certificate and key together")
-        return self
 
 
 class Peer(Section):
@@ -44,7 +31,7 @@ class Dicom(Section):
     senders: tuple[Caller, ...] = ()
     readers: tuple[Caller, ...] = ()
     move_destinations: tuple[Peer, ...] = ()
-    tls: Tls | None = None
+    tls: ListeningTls | None = None
     max_associations: int = Field(16, ge=1, le=128)
     max_object_mb: int = Field(2048, ge=1, le=2048)
     timeout_s: float = Field(60, gt=0)
@@ -56,8 +43,6 @@ class Dicom(Section):
                 f"host {self.host!r} is open to other machines, so name who may send: "
                 "add [[dicom.senders]] with an ae_title and an address"
             )
-        if self.tls and not self.tls.certificate:
-            raise ValueError("to listen with TLS, give a certificate and a key under [dicom.tls]")
         return self
 
 
@@ -73,7 +58,7 @@ class Destination(Section):
         "pdf",
     )
     tls: Tls | None = None
-    folder: Folder | None = None
+    folder: LocalPath | None = None
     timeout_s: float = Field(30, gt=0, le=120)
 
     @model_validator(mode="after")

@@ -1,19 +1,18 @@
 """Reading the settings: one optional TOML file, with SEQUELA_* variables on top."""
 
+import difflib
 import os
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from pydantic import (
-    ValidationError,
-)
+from pydantic import ValidationError
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 
 from sequela.config.node import Settings
-from sequela.config.section import BACKSLASHES, key_of
+from sequela.config.section import BACKSLASHES, Section, key_of
 from sequela.engine.errors import InputError
 
 DEFAULT_FILE = Path("sequela.toml")
@@ -31,6 +30,7 @@ def load_settings(file: Path | None = None) -> Settings:
     named = file or os.environ.get("SEQUELA_CONFIG")
     file = Path(named or DEFAULT_FILE)
     has_file = bool(named) or file.exists()
+    _refuse_misspelt_variables()
     try:
         variables = EnvSettingsSource(_Variables)()
     except SettingsError as error:
@@ -60,6 +60,24 @@ def read_settings_file(file: Path) -> dict[str, Any]:
         raise InputError(f"The settings file {file} is not valid TOML: {error}. {_hint(text, error)}") from error
 
 
+def _refuse_misspelt_variables() -> None:
+    """Only near misses count, since other programs, such as Kubernetes, set SEQUELA_* variables of their own."""
+    known = {name.replace("_", ""): name for name in _variable_names(Settings, "")}
+    for name in os.environ:
+        key = name.upper().removeprefix("SEQUELA_")
+        if key == name.upper() or key.partition("__")[0].lower() in Settings.model_fields:
+            continue
+        if near := difflib.get_close_matches(key.replace("_", ""), known, n=1, cutoff=0.85):
+            raise InputError(f"The variable {name} is not a setting. Did you mean SEQUELA_{known[near[0]]}?")
+
+
+def _variable_names(section: type[Section], prefix: str) -> Iterator[str]:
+    for name, field in section.model_fields.items():
+        yield prefix + name.upper()
+        if isinstance(field.default, Section):
+            yield from _variable_names(type(field.default), f"{prefix}{name.upper()}__")
+
+
 def _hint(text: str, error: tomllib.TOMLDecodeError) -> str:
     """What is likely wrong with the line. The line is not quoted, since it may hold a password."""
     number = re.search(r"at line (\d+)", str(error))
@@ -87,6 +105,10 @@ def _described(fault: Mapping[str, Any]) -> str:
     message = fault["msg"].removeprefix("Value error, ")
     if fault["type"] == "tuple_type" and isinstance(fault["input"], dict):
         message = f"write [[{place}]], with double brackets, above each entry"
+    elif fault["type"] == "ip_any_network":
+        message = f"give an IP address, or a network such as 10.1.2.0/24, and no host name (found {fault['input']!r})"
+    elif fault["loc"] and (key := key_of(message.partition(" is not a setting")[0])) in Settings.model_fields:
+        message = f"{key} belongs to no section. Move it to the top of the file, above the first [section]"
     elif fault["type"] != "missing" and isinstance(fault["input"], str | int | float) and not place.endswith("_url"):
         message += f" (found {fault['input']!r})"
     return f"{place}: {message}" if place else message

@@ -3,14 +3,10 @@
 from pathlib import Path
 from typing import Annotated, Self
 
-from pydantic import (
-    BeforeValidator,
-    Field,
-    model_validator,
-)
+from pydantic import BeforeValidator, Field, model_validator
 
 from sequela.config.dicom import Destination, Dicom
-from sequela.config.section import Folder, Section, listed
+from sequela.config.section import LocalPath, Section, listed
 from sequela.config.web import Web
 
 
@@ -38,7 +34,7 @@ class Retention(Section):
 
 
 class Settings(Section):
-    data_dir: Folder = Field(Path("data"), validate_default=True)
+    data_dir: LocalPath = Field(Path("data"), validate_default=True)
     database_url: str | None = Field(None, pattern=r"^postgresql(\+psycopg)?://", repr=False)
     broker_url: str | None = Field(None, pattern=r"^rediss?://", repr=False)
     min_free_mb: int = Field(500, ge=0)

@@ -6,14 +6,7 @@ import re
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    ConfigDict,
-    Field,
-    ValidationInfo,
-    model_validator,
-)
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo, model_validator
 
 BACKSLASHES = 'Write a path with forward slashes, as in "/srv/sequela"; TOML reads a backslash as an escape'
 
@@ -31,12 +24,12 @@ def _ae_title(text: str) -> str:
     return text
 
 
-def _folder(path: Path, info: ValidationInfo) -> Path:
+def _local_path(path: Path, info: ValidationInfo) -> Path:
     # "C:\new" is valid TOML, and holds a line break.
     if re.search(r"[\\\x00-\x1f]", str(path)):
         raise ValueError(f"it holds a backslash. {BACKSLASHES}")
     if re.match(r"[A-Za-z]:/", str(path)):
-        raise ValueError("it names a Windows drive. Give the folder as this machine mounts it")
+        raise ValueError("it names a Windows drive. Give the path as this machine mounts it")
     return (Path(info.context or "") / path.expanduser()).absolute()
 
 
@@ -53,7 +46,7 @@ def key_of(text: str) -> str:
 
 
 AeTitle = Annotated[str, AfterValidator(_ae_title)]
-Folder = Annotated[Path, AfterValidator(_folder)]
+LocalPath = Annotated[Path, AfterValidator(_local_path)]
 Port = Annotated[int, Field(ge=1, le=65535)]
 
 

@@ -5,7 +5,8 @@ from typing import Annotated, Literal, Self, get_args
 
 from pydantic import BeforeValidator, Field, IPvAnyNetwork, model_validator
 
-from sequela.config.section import Folder, Port, Section, is_loopback, listed, lower
+from sequela.config.section import Port, Section, is_loopback, listed, lower
+from sequela.config.tls import ListeningTls
 
 Event = Literal["ready", "held", "stalled"]
 
@@ -35,8 +36,7 @@ class Web(Section):
     host: str = "127.0.0.1"
     port: Port = 8080
     url: str | None = Field(None, pattern=rf"^{_HOST}/?$")
-    certificate: Folder | None = None
-    private_key: Folder | None = None
+    tls: ListeningTls | None = None
     allow_plain_http: bool = False
     proxies: Annotated[tuple[IPvAnyNetwork, ...], BeforeValidator(listed)] = ()
     idle_minutes: float = Field(60, ge=1)
@@ -46,12 +46,11 @@ class Web(Section):
 
     @model_validator(mode="after")
     def _is_private(self) -> Self:
-        if self.private_key and not self.certificate:
-            raise ValueError("private_key needs its certificate")
-        if not (self.certificate or self.allow_plain_http or is_loopback(self.host)):
+        if not (self.tls or self.allow_plain_http or is_loopback(self.host)):
             raise ValueError(
                 f"host {self.host!r} is open to other machines, where plain HTTP would expose passwords and patients. "
-                "Set certificate and private_key; or, behind a proxy that adds HTTPS, set allow_plain_http = true"
+                "Give a certificate and a key under [web.tls]; or, behind a proxy that adds HTTPS, "
+                "set allow_plain_http = true"
             )
         if len({webhook.name for webhook in self.webhooks}) < len(self.webhooks):
             raise ValueError("two webhooks have one name; give each its own")
@@ -61,5 +60,5 @@ class Web(Section):
     def address(self) -> str:
         """How links to the console start."""
         host = {"0.0.0.0": "localhost", "::": "localhost"}.get(self.host, self.host)
-        own = f"{'https' if self.certificate else 'http'}://{f'[{host}]' if ':' in host else host}:{self.port}"
+        own = f"{'https' if self.tls else 'http'}://{f'[{host}]' if ':' in host else host}:{self.port}"
         return (self.url or own).rstrip("/")

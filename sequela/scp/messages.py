@@ -7,7 +7,7 @@ the disk, and no time is lost between pynetdicom's two polling threads.
 import logging
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from pynetdicom import Association
@@ -22,10 +22,12 @@ from pynetdicom.dimse_messages import (
     C_STORE_RSP,
     DIMSEMessage,
 )
+from pynetdicom.dimse_primitives import C_GET, C_MOVE
 from pynetdicom.pdu_primitives import P_DATA
 
 from sequela.engine.dicom.files import parsing
 from sequela.engine.errors import InputError
+from sequela.scp.status import Status
 from sequela.scp.storage import Receipt
 
 log = logging.getLogger(__name__)
@@ -34,6 +36,7 @@ MAX_MESSAGE_BYTES = 2**20  # of a command or a query
 MAX_WAITING_MESSAGES = 16
 
 _IS_COMMAND, _IS_LAST = 1, 2
+_PDV_HEADER_BYTES = 6
 _INVALID_PDU = "Evt19"  # the state machine answers with an A-ABORT
 
 
@@ -52,7 +55,7 @@ class Messages(DIMSEServiceProvider):
                 if not fragment or context_id not in self.assoc._accepted_cx:
                     raise InputError("A message is empty, or names a presentation context that was not accepted")
                 if self._receipt:
-                    self._receive_object(self._receipt, fragment)
+                    self._receive_object(self._receipt, context_id, fragment)
                 else:
                     self._receive_message(context_id, fragment)
         except InputError as error:
@@ -69,6 +72,8 @@ class Messages(DIMSEServiceProvider):
         """Keeps pace with the socket. pynetdicom reads nothing while it has more to send, not even a cancel."""
         while not self.dul.to_provider_queue.empty() and self.dul.is_alive():
             time.sleep(0.0002)
+        if isinstance(primitive, C_GET | C_MOVE) and primitive.Status not in (Status.PENDING, Status.CANCELLED):
+            primitive.NumberOfRemainingSuboperations = None  # a final answer must not have it (PS3.4 C.4.2.1.6)
         super().send_msg(primitive, context_id)
         self.dul._idle_timer.restart()  # a caller that waits for our answers is not idle
 
@@ -77,15 +82,16 @@ class Messages(DIMSEServiceProvider):
             self._receipt.close()
             self._receipt = None
 
-    def _receive_object(self, receipt: Receipt, fragment: bytes) -> None:
-        if fragment[0] & _IS_COMMAND:
-            raise InputError("A command came in the middle of an object")
+    def _receive_object(self, receipt: Receipt, context_id: int, fragment: bytes) -> None:
+        if fragment[0] & _IS_COMMAND or context_id != receipt.context_id:
+            raise InputError("Another message came in the middle of an object")
         receipt.write(memoryview(fragment)[1:])
         if fragment[0] & _IS_LAST:
             with self._storing:
-                answer = bytes([_IS_COMMAND | _IS_LAST]) + receipt.answer()
+                answer = receipt.answer()
                 self.close()
-                self.dul.send_pdu(_p_data(receipt.context_id, answer))
+                for part in _fragments(answer, self.maximum_pdu_size or MAX_MESSAGE_BYTES):
+                    self.dul.send_pdu(_p_data(context_id, part))
                 self.dul._idle_timer.restart()
 
     def _receive_message(self, context_id: int, fragment: bytes) -> None:
@@ -116,6 +122,13 @@ class Messages(DIMSEServiceProvider):
             self.msg_queue.put((context_id, primitive))
         else:
             raise InputError("A message asks for a service that was not negotiated")
+
+
+def _fragments(command: bytes, max_pdu_bytes: int) -> Iterator[bytes]:
+    """Of even length, and within the caller's limit (PS3.8 D.1 and E.1)."""
+    size = max((max_pdu_bytes - _PDV_HEADER_BYTES) & ~1, 2)
+    for start in range(0, len(command), size):
+        yield bytes([_IS_COMMAND | _IS_LAST * (start + size >= len(command))]) + command[start : start + size]
 
 
 def _p_data(context_id: int, fragment: bytes) -> P_DATA:

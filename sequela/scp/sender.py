@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from pydicom import Dataset
-from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian
+from pydicom.uid import UID, ExplicitVRLittleEndian, ImplicitVRLittleEndian
 from pynetdicom import Association
+from pynetdicom.sop_class import Verification  # type: ignore[attr-defined]
 from pynetdicom.status import STATUS_SUCCESS, STATUS_WARNING, STORAGE_SERVICE_CLASS_STATUS, code_to_category
 
 from sequela.config import Destination
@@ -29,7 +30,7 @@ class PermanentFailure(Exception):
 
 def send(datasets: Sequence[Dataset], destination: Destination, calling_ae_title: str) -> None:
     """Return only if the destination stored every object. One that it will never take does not stop the others."""
-    association = _associate(datasets, destination, calling_ae_title)
+    association = _associate([dataset.SOPClassUID for dataset in datasets], destination, calling_ae_title)
     try:
         refusals = [refusal for dataset in datasets if (refusal := _store(association, dataset))]
     finally:
@@ -38,16 +39,31 @@ def send(datasets: Sequence[Dataset], destination: Destination, calling_ae_title
         raise PermanentFailure("; ".join(dict.fromkeys(refusals)))
 
 
+def echo(sop_classes: Sequence[UID], destination: Destination, calling_ae_title: str) -> None:
+    """Return only if the destination lets us in and accepts each class. Nothing is stored."""
+    association = _associate([Verification, *sop_classes], destination, calling_ae_title)
+    try:
+        accepted = {context.abstract_syntax for context in association.accepted_contexts}
+        if Verification in accepted and association.send_c_echo().get("Status") != 0:
+            raise PassingFailure("It did not answer the C-ECHO with success")
+    except RuntimeError as error:
+        raise PassingFailure("It ended the association before the C-ECHO") from error
+    finally:
+        association.release()
+    if refused := [sop_class.name for sop_class in sop_classes if sop_class not in accepted]:
+        raise PermanentFailure(f"It does not accept {' or '.join(refused)}. Change `send` for this destination")
+
+
 def call_options(peer: Peer) -> dict[str, Any]:
     """The arguments of pynetdicom's `associate`, after the host and port."""
     tls_args = (calling_context(peer.tls), peer.host) if peer.tls else None
     return {"ae_title": peer.ae_title, "max_pdu": MAX_PDU_BYTES, "tls_args": tls_args}
 
 
-def _associate(datasets: Sequence[Dataset], destination: Destination, calling_ae_title: str) -> Association:
+def _associate(sop_classes: Sequence[str], destination: Destination, calling_ae_title: str) -> Association:
     peer, entity = destination.peer, Entity(calling_ae_title, destination.timeout_s)
     assert peer
-    for sop_class in dict.fromkeys(dataset.SOPClassUID for dataset in datasets):
+    for sop_class in dict.fromkeys(sop_classes):
         entity.add_requested_context(sop_class, PLAIN_SYNTAXES)
     where = f"{peer.ae_title} at {peer.host}:{peer.port}"
     try:

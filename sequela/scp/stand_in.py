@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from pydicom import Dataset
-from pynetdicom import AE, AllStoragePresentationContexts, evt
+from pynetdicom import AE, AllStoragePresentationContexts, VerificationPresentationContexts, evt
 
 from sequela.config import Destination
 
@@ -22,7 +22,7 @@ def stand_in_pacs(store: Callable[[Dataset], int], port: int = 0) -> Iterator[De
         return store(dataset)
 
     entity = AE("PACS")
-    entity.supported_contexts = AllStoragePresentationContexts
+    entity.supported_contexts = AllStoragePresentationContexts + VerificationPresentationContexts
     server = entity.start_server((LOOPBACK, port), block=False, evt_handlers=[(evt.EVT_C_STORE, handle)])
     assert server
     try:

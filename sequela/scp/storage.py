@@ -4,7 +4,7 @@ import logging
 import struct
 
 from pydicom import Dataset
-from pydicom.uid import UID
+from pydicom.uid import UID, EnhancedCTImageStorage, LegacyConvertedEnhancedCTImageStorage
 from pynetdicom import PYNETDICOM_IMPLEMENTATION_UID, build_context
 from pynetdicom.presentation import PresentationContext
 from pynetdicom.service_class import StorageServiceClass
@@ -18,6 +18,8 @@ from sequela.scp.status import Status, error_comment
 
 log = logging.getLogger(__name__)
 
+# A plan cannot do without its CT, so to drop these would hide the fault. Once refused, a sender may convert them.
+UNREADABLE_CT = (EnhancedCTImageStorage, LegacyConvertedEnhancedCTImageStorage)
 _C_STORE_RSP, _NO_DATASET = 0x8001, 0x0101
 
 
@@ -26,7 +28,11 @@ def storage_contexts(requested: list[PresentationContext]) -> list[PresentationC
     many senders give up the whole export when one RT image is refused."""
     offered: dict[UID, list[UID]] = {}
     for context in requested:
-        if context.abstract_syntax and _is_storage(context.abstract_syntax):
+        if (
+            context.abstract_syntax
+            and context.abstract_syntax not in UNREADABLE_CT
+            and _is_storage(context.abstract_syntax)
+        ):
             offered.setdefault(context.abstract_syntax, []).extend(context.transfer_syntax)
     return [
         build_context(sop_class, [*(TRANSFER_SYNTAXES if sop_class in MODALITY_OF_CLASS else syntaxes)])

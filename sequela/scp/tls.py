@@ -1,8 +1,8 @@
-"""TLS for DICOM, in both directions: version 1.2 or newer, with the other side's certificate checked."""
+"""TLS for DICOM and the console: version 1.2 or newer, with the other side's certificate checked."""
 
 import ssl
 
-from sequela.config.dicom import Tls
+from sequela.config.tls import Tls
 from sequela.engine.errors import InputError
 
 

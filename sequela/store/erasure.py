@@ -1,26 +1,24 @@
-"""The only two ways in which received data is deleted: erasing a patient, and retention.
+"""Erasing a patient.
 
 Files go before their rows are committed, so that a run that is cut off can simply be repeated.
 """
 
 import json
 import shutil
-import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from io import BytesIO
 from pathlib import Path
 
-from sqlalchemy import ColumnElement, delete, exists, func, select, update
+from sqlalchemy import delete, func, select
 from sqlalchemy.orm import Session
 
 from sequela.engine.errors import InputError
 from sequela.store import audit
 from sequela.store.database import Store
 from sequela.store.layout import INCOMING, OBJECTS, REPORTS, plan_folder
-from sequela.store.tables import InstanceRow, JobRow, PatientRow, PlanRow
+from sequela.store.tables import InstanceRow, PatientRow, PlanRow
 
-_DAY_S = 86_400
 _HEADER_BYTES = 2**20
 
 
@@ -100,36 +98,3 @@ def _purge_deleted_rows(store: Store) -> None:
     if store.engine.dialect.name == "sqlite":
         with store.engine.connect() as connection:
             connection.connection.cursor().execute("PRAGMA wal_checkpoint(TRUNCATE)")
-
-
-def drop_old_images(store: Store, days: float, limit: int = 50) -> int:
-    """Remove the CT files of patients for whom nothing has come in `days`. Returns how many patients that was.
-
-    The headers stay, so their plans group as before and their reports stay current.
-    """
-    is_due = (PatientRow.retained_since < time.time() - days * _DAY_S) & ~_needs_images()
-    with store.reading() as session:
-        patient_ids = session.scalars(select(PatientRow.id).where(is_due).limit(limit)).all()
-    try:
-        with store.keeping_files(wait=False):
-            return sum(_drop_images(store, patient_id, is_due) for patient_id in patient_ids)
-    except BlockingIOError:
-        return 0
-
-
-def _needs_images() -> ColumnElement[bool]:
-    has_work = exists().where(JobRow.plan_id == PlanRow.id, JobRow.state.in_(("queued", "running")))
-    undecided = PlanRow.state.in_(("held", "unconfirmed", "failed"))
-    return PatientRow.group_at.is_not(None) | exists().where(PlanRow.patient_id == PatientRow.id, undecided | has_work)
-
-
-def _drop_images(store: Store, patient_id: str, is_due: ColumnElement[bool]) -> bool:
-    with store.writing() as session:
-        session.get(PatientRow, patient_id, with_for_update=True)
-        release = update(PatientRow).where(PatientRow.id == patient_id, is_due).values(retained_since=None)
-        if session.scalar(release.returning(PatientRow.id)) is None:
-            return False
-        images = update(InstanceRow).filter_by(patient_id=patient_id, modality="CT", dropped_at=None)
-        for location in session.scalars(images.values(dropped_at=time.time()).returning(InstanceRow.location)):
-            (store.root / location).unlink(missing_ok=True)
-    return True

@@ -15,6 +15,8 @@ from sequela.engine.errors import InputError
 from sequela.store.database import Store
 from sequela.store.files import make_folder, move_durably
 from sequela.store.layout import INCOMING, OBJECTS
+from sequela.store.patients import request_grouping
+from sequela.store.retention import DROPPED, any_dropped
 from sequela.store.tables import InstanceRow, MentionRow, PatientRow
 
 # Grouping waits for this pause in a patient's objects, so that a burst is grouped once.
@@ -89,10 +91,7 @@ class Intake:
         for uid in header.references:
             connection.execute(self._mention, {"uid": uid, "patient_id": patient_id})
         if header.plan or header.structure_set:
-            mentioning = PatientRow.id.in_(select(MentionRow.patient_id).filter_by(uid=header.uid))
-            connection.execute(
-                update(PatientRow).where(mentioning).values(changes=PatientRow.changes + 1, group_at=group_at)
-            )
+            request_grouping(session, select(MentionRow.patient_id).filter_by(uid=header.uid), group_at)
         return True
 
 
@@ -103,10 +102,9 @@ def require_files(store: Store, headers: Sequence[Header]) -> None:
             (store.root / header.location).stat()
         except FileNotFoundError:
             with store.reading() as session:
-                dropped = select(InstanceRow.dropped_at).filter_by(uid=header.uid, location=header.location)
-                if session.scalar(dropped) is None:
-                    raise
-            raise InputError("Its CT was dropped under the retention setting. Send it again") from None
+                if any_dropped(session, header.patient.id, [header]):
+                    raise InputError(DROPPED) from None
+            raise
 
 
 def headers_for_grouping(session: Session, patient_id: str) -> list[Header]:

@@ -83,7 +83,8 @@ def _served(session: Session, statement: Select[*tuple[Any, ...]], query: Query)
     statement = statement.where(RevisionRow.state.in_(SENDABLE))
     if not query.get("SeriesInstanceUID") and not query.get("SOPInstanceUID"):
         statement = statement.join(PlanRow, PlanRow.id == RevisionRow.plan_id)
-        statement = statement.where(PlanRow.revision == RevisionRow.number, PlanRow.state == RevisionRow.state)
+        stands = (PlanRow.state == RevisionRow.state) | PlanRow.report_stands
+        statement = statement.where(PlanRow.revision == RevisionRow.number, stands)
     return statement.where(
         *(_matching(session, key, values) for key, values in query.items() if values and key in COLUMN_OF_KEYWORD)
     )

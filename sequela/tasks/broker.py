@@ -1,6 +1,7 @@
 """Celery's set-up. A message holds a job's id and nothing else, so losing or repeating one does no harm."""
 
 import socket
+import ssl
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,8 @@ class Broker:
         self.app.conf.update(
             broker_url=settings.broker_url or "filesystem://localhost",
             broker_transport_options=_file_options(self.folder) if self.folder else _redis_options(),
+            # Left to itself, kombu checks no certificate.
+            broker_use_ssl=(settings.broker_url or "").startswith("rediss:") and {"ssl_cert_reqs": ssl.CERT_REQUIRED},
             broker_connection_timeout=_SOCKET_TIMEOUT_S,
             broker_connection_max_retries=None,
             broker_connection_retry_on_startup=True,

@@ -8,9 +8,10 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
-from sequela.store import erasure, processes
+from sequela.store import processes, retention
 from sequela.store.database import Unavailable
 from sequela.store.layout import INCOMING
+from sequela.store.patients import request_grouping
 from sequela.tasks.broker import BROKER_FAULTS, Broker
 from sequela.tasks.heartbeat import PROCESS_LEASE_S
 from sequela.workflow import grouping, jobs, webhooks
@@ -71,7 +72,7 @@ class Scheduler:
             except Exception:  # one patient's objects must not stop everyone else's plans
                 log.exception("Grouping one patient hit a fault in Sequela")
                 with self._node.store.writing() as session:
-                    grouping.request_grouping(session, patient_id, time.time() + _REGROUP_AFTER_FAULT_S)
+                    request_grouping(session, [patient_id], time.time() + _REGROUP_AFTER_FAULT_S)
 
     def _reclaim(self) -> None:
         for job in jobs.reclaim_lapsed(self._node.store, time.time()):
@@ -99,7 +100,7 @@ class Scheduler:
 
     def _retain(self) -> None:
         if (days := self._node.settings.retention.images_days) and (
-            patients := erasure.drop_old_images(self._node.store, days)
+            patients := retention.drop_old_images(self._node.store, days)
         ):
             log.info("Dropped the CT images of %d patient(s) after %g days", patients, days)
 

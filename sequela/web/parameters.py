@@ -7,7 +7,7 @@ from fastapi import Depends, Form, Query, Request
 from pydantic import BaseModel, BeforeValidator, Field
 from starlette.datastructures import FormData
 
-from sequela.workflow.queue import LARGEST_ID
+from sequela.workflow.plans import LARGEST_ID
 
 Day = Annotated[
     Annotated[date, Field(ge=date(1971, 1, 1), le=date(2999, 1, 1))] | None, BeforeValidator(lambda text: text or None)

@@ -3,7 +3,6 @@
 import errno
 import logging
 import socket
-import ssl
 from collections.abc import Callable
 
 import uvicorn
@@ -11,6 +10,7 @@ import uvicorn
 from sequela.config import is_loopback
 from sequela.config.web import Web
 from sequela.engine.errors import InputError
+from sequela.scp.tls import listening_context
 from sequela.tasks.heartbeat import present
 from sequela.web.app import create_app
 from sequela.workflow.node import Node
@@ -25,7 +25,7 @@ def serve(node: Node, ready: Callable[[], None]) -> None:
     server = http_server(node)
     with _listener(web) as listener, present(node.store, "web"):
         log.info("The console is at %s", web.address)
-        if not web.certificate and not is_loopback(web.host):
+        if not web.tls and not is_loopback(web.host):
             log.warning("The console speaks plain HTTP on %s. Let only a proxy that adds HTTPS reach it", web.host)
         if link := first_link(node):
             log.warning("There is no administrator yet. This link makes one, and works once: %s", link)
@@ -35,11 +35,10 @@ def serve(node: Node, ready: Callable[[], None]) -> None:
 
 def http_server(node: Node) -> uvicorn.Server:
     web = node.settings.web
+    tls = listening_context(web.tls) if web.tls else None
     config = uvicorn.Config(
         create_app(node),
-        ssl_certfile=web.certificate,
-        ssl_keyfile=web.private_key,
-        ssl_keyfile_password="none",  # with no password given, OpenSSL would wait for one to be typed
+        ssl_context_factory=(lambda *_: tls) if tls else None,
         forwarded_allow_ips=[str(network) for network in web.proxies],
         access_log=False,  # addresses hold searches and invitations
         log_config=None,
@@ -47,15 +46,6 @@ def http_server(node: Node) -> uvicorn.Server:
         ws="none",
         timeout_graceful_shutdown=10,
     )
-    try:
-        config.load()
-    except OSError as error:
-        cause = (
-            "they are not a matching PEM pair with no passphrase" if isinstance(error, ssl.SSLError) else error.strerror
-        )
-        raise InputError(
-            f"The certificate {web.certificate} and its private key cannot be used: {cause}. Check them under [web]"
-        ) from error
     return uvicorn.Server(config)
 
 

@@ -5,19 +5,17 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from sqlalchemy import exists, select, update
+from sqlalchemy import exists, select
 
 from sequela.engine.clinical import check_factor, factors, read_clinical_table
 from sequela.engine.errors import InputError
 from sequela.engine.factors import Factor
 from sequela.store import audit
+from sequela.store.patients import BATCH, lock_patients, request_grouping
 from sequela.store.tables import FactorRow, PatientRow, PlanRow
 from sequela.workflow.grouping import regroup
 from sequela.workflow.models import active_models
 from sequela.workflow.node import Node
-
-# Patients in one transaction: few enough that receipt never waits long for the database.
-_BATCH = 200
 
 
 @dataclass(frozen=True)
@@ -31,8 +29,8 @@ def import_table(node: Node, path: Path, who: str) -> Imported:
     """The whole table is checked before any of it is stored. An empty cell leaves a stored value as it is."""
     table = read_clinical_table(path, active_models(node))
     ids, changed, without_plan = sorted(table), list[str](), list[str]()
-    for start in range(0, len(ids), _BATCH):
-        batch = _store(node, {patient: table[patient] for patient in ids[start : start + _BATCH]}, who)
+    for start in range(0, len(ids), BATCH):
+        batch = _store(node, {patient: table[patient] for patient in ids[start : start + BATCH]}, who)
         changed += batch.changed
         without_plan += batch.without_plan
     return Imported(len(table), tuple(changed), tuple(without_plan))
@@ -77,7 +75,7 @@ def _store(node: Node, table: Mapping[str, Mapping[str, str | None]], who: str) 
     now, changed = time.time(), set()
     with node.store.writing() as session:
         session.execute(node.store.upsert(PatientRow).on_conflict_do_nothing(), [{"id": patient} for patient in table])
-        session.execute(select(PatientRow.id).where(PatientRow.id.in_(table)).order_by(PatientRow.id).with_for_update())
+        lock_patients(session, table)
         rows = session.scalars(select(FactorRow).where(FactorRow.patient_id.in_(table)))
         stored = {(row.patient_id, row.name): row for row in rows}
         for patient, values in table.items():
@@ -93,8 +91,7 @@ def _store(node: Node, table: Mapping[str, Mapping[str, str | None]], who: str) 
                 changed.add(patient)
                 what = f"Cleared the factor {name}" if value is None else f"Set the factor {name}"
                 audit.add(session, who, "change", what, patient_id=patient)
-        news = update(PatientRow).where(PatientRow.id.in_(changed))
-        session.execute(news.values(changes=PatientRow.changes + 1, group_at=now))
+        request_grouping(session, changed, now)
         has_plan = exists().where(PlanRow.patient_id == PatientRow.id)
         without_plan = session.scalars(select(PatientRow.id).where(PatientRow.id.in_(table), ~has_plan)).all()
     return Imported(len(table), tuple(sorted(changed)), tuple(sorted(without_plan)))

@@ -19,14 +19,16 @@ from sequela.engine.training.cohort import Cohort, LeftOut, join, plan_to_use
 from sequela.engine.training.feature_table import FeatureTable, PlanRow
 from sequela.engine.training.outcomes import OutcomeRule, read_outcomes
 from sequela.store import audit
+from sequela.store.courses import courses_of, covering_courses
 from sequela.store.tables import FactorRow
 from sequela.store.tables.cohort import OutcomeRow, TreatedRow
+from sequela.store.tables.courses import CourseRow
 from sequela.workflow.features import StoredPlan, feature_matrix, stored_plans, write_plans
 from sequela.workflow.node import Node
-from sequela.workflow.queue import get_plan
-from sequela.workflow.reports import locked_plan
+from sequela.workflow.plans import get_plan, locked_plan
 
 _ANOTHER_PLAN = "another plan is marked as treated"
+_IN_A_COURSE = "it is a part of a course"
 
 
 @dataclass(frozen=True)
@@ -89,7 +91,13 @@ def is_treated(node: Node, plan_id: int) -> bool:
 def mark_treated(node: Node, plan_id: int, treated: bool, who: str) -> None:
     """Marking a second plan does not unmark the first: both may have been given, and neither is then the course."""
     with node.store.writing() as session:
-        if locked_plan(session, plan_id).state == "ignored" and treated:
+        plan = locked_plan(session, plan_id)
+        if treated and (course := covering_courses(courses_of(session, plan.patient_id)).get(plan_id)):
+            raise InputError(
+                f"Plan {plan_id} is only a part of the course {course}. Mark the course, or undo that sum if the "
+                "patient got this part alone"
+            )
+        if treated and plan.state == "ignored":
             raise InputError(f"Plan {plan_id} is ignored, so it cannot stand for its patient. Mark another")
         if (session.get(TreatedRow, plan_id) is not None) == treated:
             return
@@ -121,7 +129,9 @@ def export_cohort(node: Node, path: Path, who: str, sets: Collection[str] = ()) 
 def training_cohort(node: Node, rule: OutcomeRule, *, binary: bool, sets: Collection[str], who: str) -> Cohort:
     """Only the features of `sets` are loaded, with the mean doses and the reported risks."""
     selection = _select(node, sets)
-    excluded = {one.patient_id: one.reason for one in selection.left_out if one.reason != _ANOTHER_PLAN}
+    excluded = {
+        one.patient_id: one.reason for one in selection.left_out if one.reason not in (_ANOTHER_PLAN, _IN_A_COURSE)
+    }
     patients = [plan.patient_id for plan in selection.chosen]
     selection.require_patients()
     columns = selection.columns(patients)
@@ -143,8 +153,10 @@ def _select(node: Node, sets: Collection[str] = (), with_sets: bool = True) -> _
     """A plan without features still counts among its patient's plans, since it may be the one that was given."""
     with node.store.reading() as session:
         plans, (entered, conflicts) = stored_plans(session, with_sets=with_sets), _entered(session)
-    chosen, left_out = [], []
-    for patient, group in groupby(plans, lambda plan: plan.patient_id):
+        live = {plan.id for plan in plans}
+        covered = covering_courses(course for course in session.scalars(select(CourseRow)) if course.plan_id in live)
+    chosen, left_out = [], [Excluded(plan.patient_id, plan.id, _IN_A_COURSE) for plan in plans if plan.id in covered]
+    for patient, group in groupby((plan for plan in plans if plan.id not in covered), lambda plan: plan.patient_id):
         own = list(group)
         pick = plan_to_use([_plan_row(plan) for plan in own], list(range(len(own))))
         if isinstance(pick, str):

@@ -18,6 +18,8 @@ def compare_plans(node: Node, plan_ids: Sequence[int], who: str, use: AuditKind)
     reports = [get_report(node, plan_id) for plan_id in plan_ids]
     if unconfirmed := [report.plan_id for report in reports if report.state == "unconfirmed"]:
         raise InputError(f"The report of plan {unconfirmed[0]} waits for a person to confirm it. Do that first")
+    if outdated := [report.plan_id for report in reports if not report.is_current]:
+        raise InputError(f"The report of plan {outdated[0]} lacks a later clinical factor. Send its CT again first")
     comparison = compare([report.assessment() for report in reports])
     what = f"{'Viewed' if use == 'view' else 'Downloaded'} the comparison of plans {', '.join(map(str, plan_ids))}"
     audit.record(node.store, who, use, what, plan_id=plan_ids[0])

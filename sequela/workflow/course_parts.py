@@ -14,11 +14,12 @@ from sequela.engine.dicom.manifest import Manifest
 from sequela.engine.dicom.sums import COURSE_KEY_START, Part, course_manifest
 from sequela.engine.errors import Hold, Reason
 from sequela.store.courses import courses_of
+from sequela.store.patients import factor_values
 from sequela.store.tables import SENDABLE, PlanRow, RevisionRow
 from sequela.store.tables.courses import CourseRow
 from sequela.workflow import revisions
 from sequela.workflow.node import Node
-from sequela.workflow.queue import is_cancelled, searchable
+from sequela.workflow.plans import is_cancelled, set_names
 
 _STATES = {"waiting": "is waiting", "assessing": "is being assessed", "held": "is held", "failed": "has failed"}
 
@@ -39,7 +40,7 @@ def follow_parts(node: Node, session: Session, patient_id: str) -> None:
     """The caller holds the patient's lock."""
     for course in courses_of(session, patient_id):
         row = session.get_one(PlanRow, course.plan_id)
-        if is_cancelled(row):
+        if is_cancelled(row.reasons):
             continue
         try:
             _revise(node, session, course, row)
@@ -56,7 +57,7 @@ def reported_part(node: Node, session: Session, plan_id: int) -> tuple[Part, Rev
     if plan.state == "ignored":
         raise NotReady("held", "part_ignored", f"{name} is set aside, so no course can include it.")
     revision = revisions.latest(session, plan)
-    if plan.state not in SENDABLE or not revision or not revision.location:
+    if not (plan.state in SENDABLE or plan.report_stands) or not revision or not revision.location:
         state = _STATES.get(plan.state, "waits for a person to confirm it")
         raise NotReady("waiting", "part_not_ready", f"{name} {state}. A course needs a report of each of its plans.")
     try:
@@ -71,9 +72,8 @@ def _revise(node: Node, session: Session, course: CourseRow, row: PlanRow) -> No
     manifest = course_manifest(parts, Choices.model_validate_json(row.choices))
     when = time.strftime("%Y-%m-%d %H:%M %Z", time.localtime(course.added_at))
     manifest = manifest.model_copy(update={"notes": (f"Added up by {course.added_by}, {when}.", *manifest.notes)})
-    row.patient_name, row.label = manifest.patient.name, manifest.label
-    row.search_text = searchable(f"{row.patient_id} {row.patient_name} {row.label}")
+    set_names(row, manifest.patient.name, manifest.label)
     # With the time in it, a course that is undone and added up again gets a new report.
     inputs = repr(([source.id for source in sources], row.choices, course.added_at))
     digest = hashlib.sha256(inputs.encode()).hexdigest()
-    revisions.revise_if_changed(session, row, digest, manifest.model_dump_json(), sources[0].clinical)
+    revisions.revise_if_changed(session, row, digest, manifest, factor_values(session, row.patient_id))

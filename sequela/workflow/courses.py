@@ -21,8 +21,7 @@ from sequela.store.tables.courses import CourseRow
 from sequela.workflow import jobs, revisions
 from sequela.workflow.course_parts import follow_parts, is_course, reported_part
 from sequela.workflow.node import Node
-from sequela.workflow.queue import get_plan
-from sequela.workflow.reports import locked_plan
+from sequela.workflow.plans import get_plan, locked_plan
 
 
 @dataclass(frozen=True)

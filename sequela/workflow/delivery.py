@@ -1,13 +1,17 @@
 """The job that takes one stored report to one destination."""
 
+import tempfile
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from pydicom import Dataset, dcmread
+from pydicom.uid import ComprehensiveSRStorage, EncapsulatedPDFStorage, SecondaryCaptureImageStorage
 from sqlalchemy import func, select, update
 
 from sequela.config import Destination, ReportForm
-from sequela.scp.sender import PassingFailure, PermanentFailure, send
+from sequela.scp.sender import PassingFailure, PermanentFailure, echo, send
 from sequela.store.files import write_durably
 from sequela.store.tables import JobRow, RevisionRow
 from sequela.workflow import jobs, revisions
@@ -16,6 +20,7 @@ from sequela.workflow.reports import Report, read_reports, select_reports
 
 # A destination that does not answer gets at most a quarter of a worker's time.
 _REST_FACTOR = 3
+_CLASS_OF_FORM = {"sr": ComprehensiveSRStorage, "pdf": EncapsulatedPDFStorage, "sc": SecondaryCaptureImageStorage}
 
 
 def run(node: Node, job: JobRow) -> None:
@@ -27,9 +32,11 @@ def run(node: Node, job: JobRow) -> None:
     reports = read_reports(node, select_reports().where(RevisionRow.id == job.revision_id))
     if not reports:
         raise jobs.LostClaim
-    if successor := _successor(node, reports[0]):
-        with jobs.finishing(node.store, job, "cancelled", revisions.replaced_by(successor)):
+    if why := _why_withdrawn(node, reports[0]):
+        with jobs.finishing(node.store, job, "cancelled", why):
             return
+    if not reports[0].stands:  # the change may be taken back, and then this report is due again
+        raise PassingFailure(f"The plan has changed since this report was made: its state is {reports[0].plan_state}")
     if _earlier_one_is_on_its_way(node, job):
         raise PassingFailure("An earlier report of this plan is still being sent")
 
@@ -41,6 +48,15 @@ def run(node: Node, job: JobRow) -> None:
         raise
     with jobs.finishing(node.store, job):
         return
+
+
+def check(destination: Destination, calling_ae_title: str) -> None:
+    """Raises as a delivery would, and sends no report."""
+    if destination.folder:
+        with _writing_to(destination.folder):
+            tempfile.TemporaryFile(dir=destination.folder, prefix=".").close()
+    else:
+        echo([_CLASS_OF_FORM[form] for form in destination.send], destination, calling_ae_title)
 
 
 def dicom_objects(report: Report, form: ReportForm) -> list[Dataset]:
@@ -64,16 +80,25 @@ def _drop(report: Report, folder: Path) -> None:
     # The folder is never created here: if a share is not mounted, the PDF would land where nobody looks.
     target = folder / f"{report.file_stem()}.pdf"
     content = report.path("report.pdf").read_bytes()
-    try:
+    with _writing_to(folder):
         write_durably(target, content, mode=0o640)
+
+
+@contextmanager
+def _writing_to(folder: Path) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
         raise PassingFailure(f"The folder {folder} cannot be written: {error.strerror}") from error
 
 
-def _successor(node: Node, report: Report) -> int | None:
+def _why_withdrawn(node: Node, report: Report) -> str | None:
+    if report.plan_state == "ignored":
+        return "The plan was set aside"
     later = (RevisionRow.plan_id == report.plan_id) & (RevisionRow.number > report.revision)
     with node.store.reading() as session:
-        return session.scalar(select(func.max(RevisionRow.number)).where(later, RevisionRow.finished_at.is_not(None)))
+        number = session.scalar(select(func.max(RevisionRow.number)).where(later, RevisionRow.finished_at.is_not(None)))
+    return revisions.replaced_by(number) if number else None
 
 
 def _earlier_one_is_on_its_way(node: Node, job: JobRow) -> bool:

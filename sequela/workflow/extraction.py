@@ -25,6 +25,7 @@ from sequela.store.database import Unavailable
 from sequela.store.feature_values import keep_names, write_values
 from sequela.store.instances import require_files
 from sequela.store.layout import revision_folder
+from sequela.store.patients import BATCH, lock_patients
 from sequela.store.tables import JobRow, RevisionRow
 from sequela.store.tables.cohort import ExtractionRow, FeatureSetRow
 from sequela.workflow import features, jobs
@@ -62,9 +63,13 @@ def queue_missing(node: Node, who: str) -> int:
     with node.store.reading() as session:
         plans = [plan for plan in features.stored_plans(session) if plan.revision_id and not plan.is_waiting]
     due = [plan for plan in plans if wanted - {(row.name, row.settings) for row in plan.sets if _is_sound(node, row)}]
-    for plan in due:
+    for start in range(0, len(due), BATCH):
+        batch = due[start : start + BATCH]
         with node.store.writing() as session:
-            jobs.enqueue(session, "extract", plan.id, plan.revision_id)
+            kept = lock_patients(session, [plan.patient_id for plan in batch])  # one may have been erased meanwhile
+            for plan in batch:
+                if plan.patient_id in kept:
+                    jobs.enqueue(session, "extract", plan.id, plan.revision_id, yields=True)
     audit.record(node.store, who, "change", f"Queued {len(due)} plans for their features")
     return len(due)
 
@@ -163,6 +168,8 @@ class _Extraction:
         return [self.manifest.digest_with(clinical), clinical.get(REPEAT_CT_FRACTION), clinical.get(REPEAT_CT_DATE)]
 
     def _digest(self, *more: object) -> str:
-        return hashlib.sha256(
-            json.dumps([self.manifest.digest, self.aliases, *more], sort_keys=True).encode()
-        ).hexdigest()
+        """A course's own digest leaves out the choices about its parts, which show in how its doses are weighted."""
+        manifest = self.manifest
+        weights = [(term.multiplier, term.group, term.fractions) for term in manifest.doses]
+        inputs = [manifest.digest, weights, manifest.fractions, self.aliases, *more]
+        return hashlib.sha256(json.dumps(inputs, sort_keys=True).encode()).hexdigest()

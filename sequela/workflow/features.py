@@ -19,7 +19,7 @@ from sequela.store.tables import SENDABLE, JobRow, PlanRow, RevisionRow
 from sequela.store.tables.cohort import ExtractionRow, FeatureSetRow, TreatedRow
 from sequela.workflow.errors import NotFound
 from sequela.workflow.node import Node
-from sequela.workflow.queue import get_plan
+from sequela.workflow.plans import get_plan
 
 _WAITING = "features are still being extracted"
 
@@ -86,15 +86,17 @@ def stored_plans(session: Session, *conditions: ColumnElement[bool], with_sets: 
             sets[row.revision_id].append(row)
     jobs = select(JobRow.revision_id, JobRow.state, JobRow.error).filter_by(kind="extract").order_by(JobRow.id)
     last_jobs = {job.revision_id: job for job in session.execute(jobs.where(JobRow.plan_id == PlanRow.id, *conditions))}
-    plans = select(PlanRow.id, PlanRow.patient_id, PlanRow.key, PlanRow.label, PlanRow.state, TreatedRow.set_at)
+    plans = select(PlanRow.id, PlanRow.patient_id, PlanRow.key, PlanRow.label, PlanRow.state, PlanRow.report_stands)
+    plans = plans.add_columns(TreatedRow.set_at)
     found = []
     for plan in session.execute(
         plans.outerjoin(TreatedRow).where(*conditions).order_by(PlanRow.patient_id, PlanRow.id)
     ):
         own, state = revisions[plan.id], plan.state
         reported = own[0].id if own and state in SENDABLE else None
-        # A factor that is entered after retention dropped the CT fails its revision. The features still hold.
-        usable = own[:1] if reported else [one for one in own if state == "failed" and one.digest == own[0].digest]
+        # Features hold for as long as the inputs do, also when a later clinical factor has led to no report.
+        is_stuck = state == "failed" or plan.report_stands
+        usable = own[:1] if reported else [one for one in own if is_stuck and one.digest == own[0].digest]
         source = next((one for one in usable if one.ExtractionRow), None)
         job = last_jobs.get(reported)
         is_waiting = state == "assessing" or (job is not None and job.state in ("queued", "running"))

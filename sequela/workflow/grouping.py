@@ -5,7 +5,7 @@ import time
 from collections import Counter
 from dataclasses import asdict
 
-from sqlalchemy import select, update
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from sequela.engine.choices import Choices
@@ -13,11 +13,12 @@ from sequela.engine.dicom.grouping import Clock, group
 from sequela.engine.dicom.headers import Header
 from sequela.engine.dicom.manifest import Plan
 from sequela.store.instances import headers_for_grouping
-from sequela.store.tables import FactorRow, PatientRow, PlanRow
+from sequela.store.patients import factor_values
+from sequela.store.tables import PatientRow, PlanRow
 from sequela.workflow import revisions
 from sequela.workflow.course_parts import follow_parts, is_course
 from sequela.workflow.node import Node
-from sequela.workflow.queue import is_cancelled, searchable
+from sequela.workflow.plans import is_cancelled, set_names
 
 _REGROUPED = {"code": "regrouped", "message": "Its dose now belongs to another plan of this patient."}
 
@@ -32,11 +33,6 @@ def due_patients(node: Node, now: float, limit: int = 20) -> list[str]:
 def has_patients_to_group(node: Node) -> bool:
     """Now, or once the clock has run."""
     return bool(due_patients(node, sys.float_info.max, 1))
-
-
-def request_grouping(session: Session, patient_id: str, at: float) -> None:
-    """Call this first in any transaction that changes what grouping reads. It also locks the patient."""
-    session.execute(update(PatientRow).filter_by(id=patient_id).values(changes=PatientRow.changes + 1, group_at=at))
 
 
 def regroup(node: Node, patient_id: str, now: float | None = None) -> None:
@@ -64,31 +60,35 @@ def regroup(node: Node, patient_id: str, now: float | None = None) -> None:
 
 
 def _unplaced(headers: list[Header], plans: list[Plan]) -> list[Header]:
-    """A plan that is not ready has no list of objects, and speaks for all of its patient's."""
+    """A plan that is not ready has no list of objects, and speaks for all of its patient's.
+
+    What a plan leaves unused in its own frame of reference waits for nothing.
+    """
     if any(plan.manifest is None for plan in plans):
         return []
     used = {header.uid for plan in plans if plan.manifest for header in plan.manifest.all_headers}
-    return list({header.uid: header for header in headers if header.uid not in used}.values())
+    frames = {plan.manifest.structure_set.frame_of_reference for plan in plans if plan.manifest}
+    others = [header for header in headers if header.uid not in used and header.frame_of_reference not in frames]
+    return list({header.uid: header for header in others}.values())
 
 
 def _store_plans(session: Session, patient_id: str, plans: list[Plan]) -> None:
     stored = session.scalars(select(PlanRow).filter_by(patient_id=patient_id))
     rows = {row.key: row for row in stored if not is_course(row)}
-    clinical = {row.name: row.value for row in session.scalars(select(FactorRow).filter_by(patient_id=patient_id))}
+    clinical = factor_values(session, patient_id)
     for plan in plans:
         now = time.time()
         new = PlanRow(patient_id=patient_id, key=plan.key, state="waiting", created_at=now, updated_at=now)
         row = rows.pop(plan.key, new)
-        row.patient_name, row.label = plan.patient.name, plan.label
-        row.search_text = searchable(f"{patient_id} {plan.patient.name} {plan.label}")
+        set_names(row, plan.patient.name, plan.label)
         session.add(row)
         session.flush()
-        if is_cancelled(row):
+        if is_cancelled(row.reasons):
             continue
         if plan.state == "ready":
             assert plan.manifest
             digest = plan.manifest.digest_with(clinical)
-            revisions.revise_if_changed(session, row, digest, plan.manifest.model_dump_json(), clinical)
+            revisions.revise_if_changed(session, row, digest, plan.manifest, clinical)
         else:
             revisions.drop_unfinished(session, row)
             questions = [question.model_dump(mode="json") for question in plan.questions]

@@ -6,12 +6,14 @@ from sqlalchemy import select
 
 from sequela.engine.errors import InputError
 from sequela.store import audit
+from sequela.store.patients import request_grouping
 from sequela.store.tables import SENDABLE, JobRow
 from sequela.workflow import jobs, revisions
-from sequela.workflow.grouping import regroup, request_grouping
+from sequela.workflow.grouping import regroup
 from sequela.workflow.node import Node
-from sequela.workflow.queue import CANCELLED, is_cancelled, plan_status
-from sequela.workflow.reports import locked_plan, resend
+from sequela.workflow.plans import CANCELLED, is_cancelled, locked_plan
+from sequela.workflow.queue import plan_status
+from sequela.workflow.reports import resend
 from sequela.workflow.resolving import assess_again
 
 
@@ -34,11 +36,11 @@ def cancel(node: Node, plan_id: int, who: str) -> None:
 def retry(node: Node, plan_id: int, who: str) -> None:
     """Whatever stopped: a cancelled plan goes on, an undelivered report is sent, and any other is assessed again."""
     status = plan_status(node, plan_id)
-    if is_cancelled(status):
+    if is_cancelled(status.reasons):
         with node.store.writing() as session:
             plan = locked_plan(session, plan_id)
             revisions.show(plan, "waiting", [], [])
-            request_grouping(session, plan.patient_id, time.time())
+            request_grouping(session, [plan.patient_id], time.time())
             audit.add(session, who, "change", "Took the cancelled plan up again", plan_id=plan_id)
         regroup(node, status.patient_id)
     elif status.state in SENDABLE and status.undelivered:

@@ -17,14 +17,17 @@ from sqlalchemy import ColumnElement, case, select, update
 from sqlalchemy.orm import Session
 
 from sequela.store.database import Store
-from sequela.store.tables import JobRow, JobState, PatientRow, PlanRow
+from sequela.store.patients import lock_patient_of
+from sequela.store.tables import JobRow, JobState
 from sequela.workflow.kinds import KINDS
 
 MAX_CRASHES = 3
 LONGEST_RETRY_WAIT_S = 300
+_FEWEST_TRIES = 10
 _LONGEST_WAKE_WAIT_S = 60
 # Only the head of a queue goes to the broker, so a backlog never piles up there.
 _WAKE_WINDOW = 64
+_YIELDING_WINDOW = 4
 
 Failure = Literal["passing", "permanent", "crash"]
 
@@ -33,7 +36,9 @@ class LostClaim(Exception):
     """The job was cancelled or given to another worker. This attempt must leave no trace."""
 
 
-def enqueue(session: Session, kind: str, plan_id: int, revision_id: int | None = None, target: str = "") -> JobRow:
+def enqueue(
+    session: Session, kind: str, plan_id: int, revision_id: int | None = None, target: str = "", *, yields: bool = False
+) -> JobRow:
     now = time.time()
     job = JobRow(
         kind=kind,
@@ -41,6 +46,7 @@ def enqueue(session: Session, kind: str, plan_id: int, revision_id: int | None =
         plan_id=plan_id,
         revision_id=revision_id,
         target=target,
+        yields=yields,
         not_before=now,
         created_at=now,
     )
@@ -53,15 +59,17 @@ def cancel_queued(session: Session, why: str, *conditions: ColumnElement[bool]) 
     session.execute(queued.values(state="cancelled", error=why, finished_at=time.time()))
 
 
-def lock_patient_of(session: Session, plan_id: int) -> None:
-    patient_id = select(PlanRow.patient_id).filter_by(id=plan_id).scalar_subquery()
-    session.execute(select(PatientRow.id).where(PatientRow.id == patient_id).with_for_update())
-
-
 def to_wake(session: Session, queue: str, now: float) -> list[JobRow]:
-    """The jobs that the broker should hear of: new ones, and those whose message may have been lost."""
+    """The jobs that the broker should hear of: new ones, and those whose message may have been lost.
+
+    Of those that yield it hears a few at a time, so a plan that is pushed now waits for no more than these. The newest
+    go first, since a person may be waiting for that one.
+    """
     due = select(JobRow).filter_by(state="queued", queue=queue).where(JobRow.not_before <= now)
-    return [job for job in session.scalars(due.order_by(JobRow.not_before).limit(_WAKE_WINDOW)) if job.wake_at <= now]
+    first = due.filter_by(yields=False).order_by(JobRow.not_before).limit(_WAKE_WINDOW)
+    then = due.filter_by(yields=True).order_by((JobRow.wakes > 0).desc(), JobRow.not_before.desc())
+    head = [*session.scalars(first), *session.scalars(then.limit(_YIELDING_WINDOW))]
+    return [job for job in head if job.wake_at <= now]
 
 
 def mark_woken(session: Session, job: JobRow, now: float) -> None:
@@ -161,7 +169,9 @@ def _fail(session: Session, job: JobRow, failure: Failure, message: str, now: fl
     kind = KINDS[job.kind]
     job.crashes = job.crashes + 1 if failure == "crash" else 0
     job.error = message
-    if failure != "permanent" and job.crashes < MAX_CRASHES and now < job.created_at + kind.patience_s:
+    # Patience is spent by trying, not by waiting behind a backlog or in a node that was stopped.
+    has_patience = job.attempt < _FEWEST_TRIES or now < job.created_at + kind.patience_s
+    if (failure == "crash" and job.crashes < MAX_CRASHES) or (failure == "passing" and has_patience):
         job.state, job.not_before = "queued", now + _backoff_s(job.attempt, LONGEST_RETRY_WAIT_S)
         return
     job.state, job.finished_at = "failed", now

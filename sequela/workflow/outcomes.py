@@ -14,14 +14,12 @@ from sequela.engine.tables import PATIENT_ID_NAMES, Table, cells, folded, read_t
 from sequela.engine.training.cohort import loose_id
 from sequela.engine.training.outcomes import extra_headers
 from sequela.store import audit
-from sequela.store.tables import PatientRow, PlanRow
+from sequela.store.patients import BATCH, lock_patients
+from sequela.store.tables import PlanRow
 from sequela.store.tables.cohort import OutcomeRow
 from sequela.workflow.errors import NotFound
 from sequela.workflow.node import Node
 from sequela.workflow.outcome_values import SUGGESTED, looks_like_outcome, outcome_name, reader_for
-
-# Patients in one transaction: few enough that receipt never waits long for the database.
-_BATCH = 200
 
 
 @dataclass(frozen=True)
@@ -88,7 +86,7 @@ def import_outcomes(
             problems += [Problem(line, patient, "repeated", f"It repeats line {lines[0]}.") for line in lines[1:]]
 
     ids = sorted(accepted)
-    batches = (ids[start : start + _BATCH] for start in range(0, len(ids), _BATCH))
+    batches = (ids[start : start + BATCH] for start in range(0, len(ids), BATCH))
     changed = sum(_store(node, {patient: accepted[patient] for patient in batch}, who) for batch in batches)
     unread = tuple(header for header in table.columns if header not in names and header != table.key)
     return Imported(len(accepted), changed, names, unread, tuple(sorted(problems, key=lambda one: one.line)))
@@ -174,8 +172,7 @@ def _store(node: Node, table: Mapping[str, Mapping[str, str]], who: str) -> int:
     """Returns how many patients' outcomes changed."""
     now, changed = time.time(), 0
     with node.store.writing() as session:
-        locked = select(PatientRow.id).where(PatientRow.id.in_(table)).order_by(PatientRow.id).with_for_update()
-        patients = session.scalars(locked).all()
+        patients = lock_patients(session, table)
         rows = session.scalars(select(OutcomeRow).where(OutcomeRow.patient_id.in_(table)))
         stored = {(row.patient_id, row.name): row for row in rows}
         for patient in patients:

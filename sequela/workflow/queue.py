@@ -11,12 +11,10 @@ from sqlalchemy.orm import Session, aliased
 
 from sequela.store import processes
 from sequela.store.tables import JobRow, JobState, PatientRow, PlanRow, PlanState, RevisionRow
-from sequela.workflow.errors import NotFound
 from sequela.workflow.node import Node
+from sequela.workflow.plans import get_plan, searchable
 
-CANCELLED = "cancelled"  # the reason code of a plan that a person set aside
 NEEDS_A_PERSON: tuple[PlanState, ...] = ("held", "unconfirmed", "failed")
-LARGEST_ID = 2**31 - 1
 
 
 @dataclass(frozen=True)
@@ -38,6 +36,7 @@ class PlanStatus:
     reasons: list[dict[str, Any]]
     questions: list[dict[str, Any]]
     revision: int | None
+    report_stands: bool  # it waits for a dropped CT, and its last report is still given out
     updated_at: float
     deliveries: tuple[Delivery, ...]  # of the latest revision: the last for each destination
 
@@ -71,21 +70,6 @@ class Overview:
     undelivered: int  # plans whose report failed to reach a destination, or waits for another try
     backlog: tuple[Backlog, ...]
     unplaced: tuple[Unplaced, ...]  # the most recent
-
-
-def searchable(text: str) -> str:
-    return text.replace("^", " ").replace(",", " ").casefold()
-
-
-def is_cancelled(plan: PlanRow | PlanStatus) -> bool:
-    return any(reason["code"] == CANCELLED for reason in plan.reasons or ())
-
-
-def get_plan(session: Session, plan_id: int) -> PlanRow:
-    plan = session.get(PlanRow, plan_id) if 0 < plan_id <= LARGEST_ID else None
-    if plan is None:
-        raise NotFound(f"There is no plan {plan_id}. The queue and `sequela status` list the plans with their numbers")
-    return plan
 
 
 def plan_status(node: Node, plan_id: int) -> PlanStatus:
@@ -149,6 +133,17 @@ def overview(node: Node, unplaced_limit: int = 10) -> Overview:
         )
 
 
+def setbacks_of(session: Session, plans: Sequence[PlanRow]) -> dict[int, list[dict[str, Any]]]:
+    """By plan, why its assessment has to be tried again. That can go on for a day."""
+    ids = [plan.id for plan in plans if plan.state == "assessing"]
+    tried = select(JobRow.plan_id, JobRow.error).where(JobRow.plan_id.in_(ids), JobRow.kind == "assess")
+    open_jobs = tried.where(JobRow.error.is_not(None), JobRow.finished_at.is_(None))
+    return {
+        plan_id: [{"code": "assessment_delayed", "message": f"{error}. It is being tried again."}]
+        for plan_id, error in (session.execute(open_jobs) if ids else ())
+    }
+
+
 def _undelivered_plans() -> Select[int]:
     later = aliased(JobRow)
     sent_again = exists().where(
@@ -175,6 +170,7 @@ def _statuses(session: Session, plans: Sequence[PlanRow]) -> list[PlanStatus]:
     ):
         delivery = Delivery(job.target, job.state, job.attempt, job.error, job.finished_at or job.not_before)
         deliveries.setdefault((job.plan_id, number), {})[job.target] = delivery
+    setbacks = setbacks_of(session, plans)
     return [
         PlanStatus(
             id=plan.id,
@@ -182,9 +178,10 @@ def _statuses(session: Session, plans: Sequence[PlanRow]) -> list[PlanStatus]:
             patient_name=plan.patient_name,
             label=plan.label,
             state=plan.state,
-            reasons=plan.reasons,
+            reasons=plan.reasons + setbacks.get(plan.id, []),
             questions=plan.questions,
             revision=plan.revision,
+            report_stands=plan.report_stands,
             updated_at=plan.updated_at,
             deliveries=tuple(deliveries.get((plan.id, plan.revision), {}).values()),
         )

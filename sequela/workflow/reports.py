@@ -15,7 +15,7 @@ from sequela.store.tables import SENDABLE, JobRow, PlanRow, PlanState, RevisionR
 from sequela.workflow import jobs, revisions
 from sequela.workflow.errors import NotFound
 from sequela.workflow.node import Node
-from sequela.workflow.queue import get_plan
+from sequela.workflow.plans import get_plan, locked_plan
 
 if TYPE_CHECKING:
     from sequela.engine.assessment import Assessment
@@ -33,6 +33,8 @@ class Report:
     revision: int
     state: PlanState
     is_current: bool  # False once the plan has moved on, even if no newer report exists yet
+    stands: bool  # it is current, or lacks only a clinical factor that waits for a dropped CT
+    plan_state: PlanState
     finished_at: float
     folder: Path
     identity_json: str
@@ -76,12 +78,12 @@ def list_reports(node: Node, plan_id: int | None = None, limit: int = 50) -> lis
 
 
 def get_report(node: Node, plan_id: int, revision: int | None = None) -> Report:
-    """The plan's current report. One that is out of date is given only to a caller who names its revision."""
+    """The report that stands. Any other is given only to a caller who names its revision."""
     with node.store.reading() as session:
         plan = get_plan(session, plan_id)
     reports = read_reports(node, select_reports().where(PlanRow.id == plan_id))
     for report in reports:
-        if report.is_current if revision is None else report.revision == revision:
+        if report.stands if revision is None else report.revision == revision:
             return report
     missing = (
         f"no current report: its state is {plan.state}" if revision is None else f"no report in revision {revision}"
@@ -120,21 +122,18 @@ def resend(node: Node, plan_id: int, destinations: Sequence[str], who: str) -> l
     return names
 
 
-def locked_plan(session: Session, plan_id: int) -> PlanRow:
-    jobs.lock_patient_of(session, get_plan(session, plan_id).id)
-    session.expunge_all()  # what was read before the lock may be stale
-    return get_plan(session, plan_id)
-
-
 def _report(node: Node, revision: RevisionRow, plan: PlanRow) -> Report:
     assert revision.location and revision.identity and revision.finished_at
+    is_current = revisions.is_current(plan, revision)
     return Report(
         plan_id=plan.id,
         patient_id=plan.patient_id,
         label=plan.label,
         revision=revision.number,
         state=revision.state,
-        is_current=(plan.revision, plan.state) == (revision.number, revision.state),
+        is_current=is_current,
+        stands=is_current or (plan.report_stands and plan.revision == revision.number),
+        plan_state=plan.state,
         finished_at=revision.finished_at,
         folder=node.store.root / revision.location,
         identity_json=revision.identity,

@@ -14,12 +14,13 @@ from sequela.engine.dicom.manifest import Manifest
 from sequela.engine.errors import InputError
 from sequela.store import audit
 from sequela.store.instances import headers_for_grouping
+from sequela.store.patients import request_grouping
+from sequela.store.retention import DROPPED, any_dropped
 from sequela.store.tables import DecisionRow, PlanRow, RevisionRow
 from sequela.workflow import aliases, revisions
-from sequela.workflow.grouping import regroup, request_grouping
+from sequela.workflow.grouping import regroup
 from sequela.workflow.node import Node
-from sequela.workflow.queue import get_plan
-from sequela.workflow.reports import locked_plan
+from sequela.workflow.plans import get_plan, locked_plan
 
 
 def resolve(
@@ -32,6 +33,7 @@ def resolve(
         given = checked_choices(changes)
         _check_objects(given, headers)
         rois = _matched_rois(given.rois, _roi_names(session, plan, given, headers))
+    known = aliases.site_aliases(node) if keep_aliases else {}
 
     with node.store.writing() as session:
         plan = locked_plan(session, plan_id)
@@ -40,13 +42,13 @@ def resolve(
         fields = {name: getattr(given, name) for name in given.model_fields_set}
         after = kept.model_copy(update={**fields, "rois": {**kept.rois, **rois}})
         if keep_aliases:
-            aliases.keep(session, rois, who)
+            aliases.keep(session, rois, known, who)
         plan.choices = after.model_dump_json(exclude_defaults=True)
         _record(
             session, plan, [f"Withdrawn: {line}" for line in before.described() if line not in after.described()], who
         )
         _record(session, plan, [line for line in after.described() if line not in before.described()], who)
-        request_grouping(session, plan.patient_id, time.time())
+        request_grouping(session, [plan.patient_id], time.time())
     regroup(node, plan.patient_id)
     return after
 
@@ -69,6 +71,8 @@ def assess_again(node: Node, plan_id: int, who: str) -> None:
         revision = _finished_revision(session, plan)
         if revision is None:
             raise InputError(f"Plan {plan_id} cannot be assessed again now: its state is {plan.state}")
+        if any_dropped(session, plan.patient_id, Manifest.model_validate_json(revision.manifest).ct):
+            raise InputError(f"Plan {plan_id} cannot be assessed again now. {DROPPED}, which also assesses the plan")
         _record(session, plan, ["Assess again"], who)
         revisions.revise(session, plan, revision.digest, revision.manifest, revision.clinical)
 
@@ -92,8 +96,7 @@ def _own_headers(session: Session, plan: PlanRow) -> list[Header]:
 def _finished_revision(session: Session, plan: PlanRow) -> RevisionRow | None:
     """The latest revision, if the plan's state comes from it and not from grouping."""
     revision = revisions.latest(session, plan)
-    follows = revision and revision.finished_at and (plan.state, plan.reasons) == (revision.state, revision.reasons)
-    return revision if follows else None
+    return revision if revision and revision.finished_at and revisions.is_current(plan, revision) else None
 
 
 def _record(session: Session, plan: PlanRow, lines: Sequence[str], who: str) -> None:

@@ -14,7 +14,9 @@ from sequela.engine.errors import Reason
 from sequela.store.tables import SENDABLE, PlanRow, PlanState, RevisionRow
 from sequela.workflow.errors import NotFound
 from sequela.workflow.node import Node
-from sequela.workflow.queue import PlanStatus, get_plan
+from sequela.workflow.plans import get_plan
+from sequela.workflow.queue import PlanStatus, setbacks_of
+from sequela.workflow.revisions import is_current
 
 _STATUS: dict[PlanState, Status] = {"waiting": "waiting", "assessing": "waiting", "ignored": "ignored"}
 _ASSESSING = Reason("assessing", "The plan is being assessed.")
@@ -43,12 +45,17 @@ def revisions_of(node: Node, plan_id: int) -> list[Revision]:
         return [_revision(row, plan) for row in rows]
 
 
-def result_of(node: Node, plan_id: int, number: int | None = None) -> Result:
-    """As the plan stands. Figures that are out of date go only to a caller who names their revision."""
+def result_of(node: Node, plan_id: int, number: int | None = None, *, if_unconfirmed: bool = True) -> Result:
+    """As the plan stands. Figures that are out of date go only to a caller who names their revision.
+
+    Without `if_unconfirmed`, so do those that a person has yet to confirm, and the plan counts as held.
+    """
     with node.store.reading() as session:
         plan = get_plan(session, plan_id)
         row = session.scalar(select(RevisionRow).filter_by(plan_id=plan_id, number=number or plan.revision))
-    if row and row.location and (number or _revision(row, plan).is_current):
+        reasons = tuple(Reason(**reason) for reason in plan.reasons + setbacks_of(session, [plan]).get(plan.id, []))
+    is_withheld = plan.state == "unconfirmed" and not if_unconfirmed
+    if row and row.location and (number or (is_current(plan, row) and not is_withheld)):
         stored = (node.store.root / row.location / "assessment.json").read_bytes()
         return Result(Assessment.model_validate_json(stored), _revision(row, plan))
     if number:
@@ -58,7 +65,7 @@ def result_of(node: Node, plan_id: int, number: int | None = None) -> Result:
         patient=Patient(id=plan.patient_id, name=plan.patient_name),
         study=Study(),
         plan=PlanSummary(key=plan.key, label=plan.label),
-        reasons=(_ASSESSING,) if plan.state == "assessing" else tuple(Reason(**reason) for reason in plan.reasons),
+        reasons=(_ASSESSING, *reasons) if plan.state == "assessing" else reasons,
         questions=tuple(map(Question.model_validate, plan.questions)),
     )
     return Result(unassessed, None)
@@ -103,5 +110,4 @@ def _leading(folder: Path) -> tuple[Prediction, ...]:
 
 
 def _revision(row: RevisionRow, plan: PlanRow) -> Revision:
-    is_current = (plan.revision, plan.state, plan.reasons) == (row.number, row.state, row.reasons)
-    return Revision(row.number, row.state, is_current, row.identity is not None, row.finished_at)
+    return Revision(row.number, row.state, is_current(plan, row), row.identity is not None, row.finished_at)

@@ -1,14 +1,18 @@
 """When a plan gets a new revision, and how the plan follows its latest one. Callers hold the patient's lock."""
 
 import time
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from sequela.store.courses import wake_courses
-from sequela.store.tables import JobRow, PlanRow, PlanState, RevisionRow
+from sequela.store.retention import DROPPED, any_dropped
+from sequela.store.tables import SENDABLE, JobRow, PlanRow, PlanState, RevisionRow
 from sequela.workflow import jobs
+
+if TYPE_CHECKING:
+    from sequela.engine.dicom.manifest import Manifest
 
 Records = list[dict[str, Any]]
 
@@ -17,7 +21,13 @@ def latest(session: Session, plan: PlanRow) -> RevisionRow | None:
     return session.scalar(select(RevisionRow).filter_by(plan_id=plan.id).order_by(RevisionRow.number.desc()).limit(1))
 
 
-def show(plan: PlanRow, state: PlanState, reasons: Records, questions: Records) -> None:
+def is_current(plan: PlanRow, revision: RevisionRow) -> bool:
+    """Whether the plan's state comes from this revision, and not from a later one or from grouping."""
+    return (plan.revision, plan.state, plan.reasons) == (revision.number, revision.state, revision.reasons)
+
+
+def show(plan: PlanRow, state: PlanState, reasons: Records, questions: Records, *, report_stands: bool = False) -> None:
+    plan.report_stands = report_stands
     if (plan.state, plan.reasons, plan.questions) != (state, reasons, questions):
         plan.state, plan.reasons, plan.questions, plan.updated_at = state, reasons, questions, time.time()
 
@@ -41,22 +51,35 @@ def drop_unfinished(session: Session, plan: PlanRow) -> RevisionRow | None:
     return revision
 
 
-def revise_if_changed(session: Session, plan: PlanRow, digest: str, manifest: str, clinical: dict[str, str]) -> None:
+def revise_if_changed(
+    session: Session, plan: PlanRow, digest: str, manifest: "Manifest", clinical: dict[str, str]
+) -> None:
     """A revision is due when the inputs, the choices or the clinical factors differ from the latest one's."""
-
-    def is_current(revision: RevisionRow | None) -> bool:
-        return revision is not None and (revision.digest, revision.clinical) == (digest, clinical)
-
     revision = latest(session, plan)
-    if not is_current(revision):
+    if revision and (revision.digest, revision.clinical) != (digest, clinical):
         revision = drop_unfinished(session, plan)
-    if revision and is_current(revision):
-        follow(plan, revision)
+    but_for_factors = revision if revision and revision.digest == digest else None
+    if but_for_factors and but_for_factors.clinical == clinical:
+        follow(plan, but_for_factors)
+    elif any_dropped(session, plan.patient_id, manifest.ct):
+        _wait_for_ct(plan, stands=bool(but_for_factors and but_for_factors.state in SENDABLE))
     else:
-        revise(session, plan, digest, manifest, clinical)
+        revise(session, plan, digest, manifest.model_dump_json(), clinical, yields=but_for_factors is not None)
 
 
-def revise(session: Session, plan: PlanRow, digest: str, manifest: str, clinical: dict[str, str]) -> None:
+def _wait_for_ct(plan: PlanRow, *, stands: bool) -> None:
+    message = f"{DROPPED}."
+    if stands:
+        message = (
+            f"A clinical factor has changed. {DROPPED} for a new report. Until then the report of revision "
+            f"{plan.revision}, made before that change, stays available."
+        )
+    show(plan, "waiting", [{"code": "ct_dropped", "message": message}], [], report_stands=stands)
+
+
+def revise(
+    session: Session, plan: PlanRow, digest: str, manifest: str, clinical: dict[str, str], *, yields: bool = False
+) -> None:
     revision = RevisionRow(
         plan_id=plan.id,
         number=(plan.revision or 0) + 1,
@@ -68,7 +91,7 @@ def revise(session: Session, plan: PlanRow, digest: str, manifest: str, clinical
     )
     session.add(revision)
     session.flush()
-    jobs.enqueue(session, "assess", plan.id, revision.id)
+    jobs.enqueue(session, "assess", plan.id, revision.id, yields=yields)
     follow(plan, revision)
 
 

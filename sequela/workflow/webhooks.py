@@ -14,6 +14,7 @@ from sqlalchemy.orm import Session
 
 from sequela.config.web import Event, Web, Webhook
 from sequela.scp.sender import PassingFailure, PermanentFailure
+from sequela.store.patients import lock_patient_of
 from sequela.store.tables import SENDABLE, JobRow, PlanRow, RevisionRow
 from sequela.store.tables.access import NoticeRow
 from sequela.workflow import jobs
@@ -93,7 +94,7 @@ def _queue(node: Node, webhook: Webhook, event: Event, occasions: Occasions) -> 
         plan_ids = {row[0] for row in session.execute(untold.limit(_BATCH))}
     for number in sorted(plan_ids):
         with node.store.writing() as session:
-            jobs.lock_patient_of(session, number)
+            lock_patient_of(session, number)
             if row := session.execute(untold.where(plan_id == number).order_by(since)).first():
                 _add_notice(session, webhook, event, row[1], _message(node.settings.web, event, *row))
 

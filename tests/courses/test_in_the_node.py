@@ -5,9 +5,12 @@ import json
 import pytest
 
 from sequela.engine.errors import InputError
+from sequela.engine.features.columns import FRACTIONS, LUNG_MEAN_DOSE
 from sequela.engine.phantoms import BlockChest, Patient, answers
 from sequela.engine.phantoms.block_chest import TOTAL
+from sequela.engine.tables import read_table
 from sequela.reports.comparison.files import comparison_pdf
+from sequela.store import retention
 from sequela.store.erasure import erase_patient
 from sequela.store.tables import JobRow, PlanRow
 from sequela.store.tables.courses import CourseRow
@@ -156,3 +159,46 @@ def test_the_commands_work_on_the_nodes_plans(embedded, tmp_path, sequela):
     assert again == next(tmp_path.glob("*.pdf")).read_bytes(), "the same reports make the same document"
     sequela("sum", "--undo", course, *config)
     assert plan_status(embedded.node, course).state == "ignored"
+
+
+@pytest.fixture
+def extracting(tmp_path):
+    with open_bench(tmp_path, features={"sets": ["dvh"]}) as bench:
+        yield bench
+
+
+def cohort_row(bench, folder):
+    """The one patient's label, fractions and mean lung dose."""
+    settle(bench)
+    bench.work("extract")
+    cohort.export_cohort(bench.node, folder / "cohort.csv", "ann")
+    table = read_table(folder / "cohort.csv")
+    return *table.texts("plan_label"), *table.numbers(FRACTIONS), *table.numbers(LUNG_MEAN_DOSE)
+
+
+def test_the_cohort_has_the_whole_course_and_follows_a_choice_about_a_part(extracting, tmp_path):
+    relative = planned(CHEST, "Boost", 14, 7, dose=TOTAL * (1 / 60), DoseUnits="RELATIVE")
+    node, ids = extracting.node, settle(extracting, *scanned(CHEST), *PRIMARY, *relative)
+    resolving.resolve(node, ids["Boost"], {"dose_scale_gy": 14}, "ann")
+    settle(extracting)
+    course, whole_gy = courses.add_up(node, list(ids.values()), "ann"), answers()[LUNGS].mean_gy
+    assert cohort_row(extracting, tmp_path) == ("Primary + Boost", 30, pytest.approx(whole_gy, rel=0.01))
+    with pytest.raises(InputError, match=f"only a part of the course {course}"):
+        cohort.mark_treated(node, ids["Primary"], True, "ann")
+
+    resolving.resolve(node, ids["Boost"], {"dose_scale_gy": 15.2}, "ann")
+    assert cohort_row(extracting, tmp_path)[2] == pytest.approx(61.2 / 60 * whole_gy, rel=0.005)
+
+
+def test_a_courses_report_and_features_outlive_its_ct(extracting, tmp_path):
+    node, ids = extracting.node, settle(extracting, *scanned(CHEST), *PRIMARY, *BOOST)
+    course = courses.add_up(node, list(ids.values()), "ann")
+    before = cohort_row(extracting, tmp_path)
+    assert retention.drop_old_images(node.store, days=-1) == 1
+    clinical.set_factors(node, CHEST.patient.id, {"smoking": "never"}, "ann")
+    assert cohort_row(extracting, tmp_path) == before
+    assert (plan_status(node, course).reasons[0]["code"], get_report(node, course).revision) == ("ct_dropped", 1)
+    with pytest.raises(InputError, match="lacks a later clinical factor"):
+        compare_plans(node, list(ids.values()), "ann", "view")
+    settle(extracting, *CHEST.ct)
+    assert (plan_status(node, course).state, get_report(node, course).revision) == ("complete", 2)

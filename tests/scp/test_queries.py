@@ -234,6 +234,7 @@ def test_a_move_goes_only_to_named_destinations_and_is_audited(stocked):
         partly = move(bench, "PACS", StudyInstanceUID="2.25.1")
     server.shutdown()
     assert (partly.Status, partly.NumberOfFailedSuboperations, pacs.modalities) == (0xB000, 1, ["DOC"])
+    assert "NumberOfRemainingSuboperations" not in partly
     assert originators == ["VIEWER"]
     (entry,) = audit.entries(bench.store, patient_id="B-3")
     assert (entry.who, entry.kind, entry.plan_id) == (f"VIEWER at {LOOPBACK}", "download", 3)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from pydicom import uid
-from pynetdicom import _config
+from pynetdicom import _config, evt
 from pynetdicom.dsutils import encode
 from pynetdicom.sop_class import StorageCommitmentPushModel, Verification
 from sqlalchemy.exc import OperationalError
@@ -248,3 +248,24 @@ def test_off_loopback_the_senders_must_be_named():
 def test_a_taken_port_is_named(start):
     with socket.create_server((LOOPBACK, 0)) as other, pytest.raises(InputError, match="another program uses"):
         start(port=other.getsockname()[1])
+
+
+def test_a_multi_frame_ct_is_refused_and_not_silently_dropped(start):
+    with associated(start(), uid.EnhancedCTImageStorage, uid.CTImageStorage, uid.MRImageStorage) as association:
+        assert [context.abstract_syntax for context in association.rejected_contexts] == [uid.EnhancedCTImageStorage]
+
+
+def test_the_answer_keeps_within_the_senders_pdu_limit(start):
+    dose, sizes = BlockChest().dose, []
+    handlers = [(evt.EVT_PDU_RECV, lambda event: event.pdu.pdu_type == 4 and sizes.append(event.pdu.pdu_length))]
+    with associated(start(), dose.SOPClassUID, max_pdu=65, evt_handlers=handlers) as association:
+        assert association.send_c_store(dose).Status == 0
+    assert max(sizes) == 64
+
+
+def test_an_object_must_keep_to_one_presentation_context(start):
+    bench, plan = start(), BlockChest().plan
+    with associated(bench, plan.SOPClassUID, uid.RTDoseStorage) as association:
+        association.dul.socket.send(command(plan.SOPClassUID) + fragment(encode(plan, False, True), context=3))
+        eventually(lambda: association.is_aborted or bench.rows(InstanceRow))
+    assert bench.rows(InstanceRow) == []

@@ -1,19 +1,15 @@
 import shutil
 import subprocess
-import time
 
 import pytest
-from sqlalchemy import update
 
 from sequela.engine.errors import InputError
 from sequela.store import erasure
 from sequela.store.database import Unavailable
 from sequela.store.instances import Intake
-from sequela.store.tables import InstanceRow, JobRow, PatientRow, Row
+from sequela.store.tables import JobRow, Row
 from sequela.workflow import assessing, jobs, reports, resolving
 from tests.end_to_end.serving import numbered_plan
-
-MONTH_S = 30 * 86_400
 
 
 def traces(store, *words):
@@ -73,43 +69,3 @@ def test_an_object_that_cannot_be_indexed_leaves_no_file(bench, monkeypatch):
     with pytest.raises(Unavailable):
         bench.receive(numbered_plan(1).dose)
     assert list(bench.store.root.glob("objects/*/*")) == []
-
-
-def age(bench):
-    with bench.store.writing() as session:
-        session.execute(update(PatientRow).values(retained_since=time.time() - MONTH_S))
-
-
-def kept_modalities(bench):
-    return {row.modality for row in bench.rows(InstanceRow) if (bench.store.root / row.location).exists()}
-
-
-def test_retention_drops_only_old_images_that_no_job_needs(bench):
-    chest = numbered_plan(1)
-    bench.receive(*chest.datasets)
-    bench.group()
-    age(bench)
-    assert erasure.drop_old_images(bench.store, days=29) == 0
-    bench.work()
-    before = bench.plan
-    assert erasure.drop_old_images(bench.store, days=31) == 0
-    with bench.store.keeping_files():  # as during a backup
-        assert erasure.drop_old_images(bench.store, days=29) == 0
-    assert "CT" in kept_modalities(bench)
-
-    assert [erasure.drop_old_images(bench.store, days=29) for _ in range(2)] == [1, 0]
-    assert kept_modalities(bench) == {"RTSTRUCT", "RTPLAN", "RTDOSE"}
-    assert bench.process(chest.plan) == before
-    assert reports.get_report(bench.node, before.id).path("report.pdf").exists()
-
-
-def test_a_plan_that_needs_dropped_images_asks_for_them(bench):
-    chest = numbered_plan(1)
-    bench.process(*chest.datasets)
-    age(bench)
-    erasure.drop_old_images(bench.store, days=1)
-    resolving.assess_again(bench.node, bench.plan.id, "Kim")
-    assert "CT was dropped under the retention setting. Send it again" in bench.process().reasons[0]["message"]
-
-    plan = bench.process(*chest.ct)
-    assert (plan.state, plan.reasons, len(bench.rows(InstanceRow))) == ("complete", [], len(chest.datasets))

@@ -12,7 +12,7 @@ from sequela.engine.phantoms import Patient, write
 from sequela.engine.phantoms.block_chest import PRESCRIPTION_GY, answers
 from sequela.engine.phantoms.forms import FORMS
 from sequela.scp.stand_in import stand_in_pacs
-from sequela.store import audit, processes
+from sequela.store import audit, processes, retention
 from sequela.workflow.clinical import factors_of
 from sequela.workflow.health import VITAL_PARTS
 from tests.web.site import chest, open_site
@@ -111,6 +111,30 @@ def test_every_export_that_needs_a_person_gets_its_reason_and_a_control_for_each
             field = f"roi:{question['organ']}" if question["organ"] else question["choice"]
             assert f'name="{field}"' in page
     assert asked >= {"dose_scale_gy", "dose_confirmed", "dose_uids", "fractions", "structure_set_uid"}
+
+
+def test_a_machine_gets_no_figure_that_a_person_has_yet_to_confirm(site):
+    form = next(form for form in FORMS.values() if form.expected.needs_confirmation)
+    site.bench.receive(*form.build(form.chest()))
+    site.bench.process(after_s=100)
+    client = site.signed_in("physicist")
+
+    withheld = client.get("/api/plans/1").json()
+    assert (withheld["status"], withheld["organs"], withheld["predictions"]) == ("held", {}, [])
+    assert withheld["reasons"] and client.get("/api/plans/1?revision=1").json()["needs_confirmation"]
+    assert [client.get(f"/api/plans/1/sr.dcm{query}").status_code for query in ("", "?revision=1")] == [404, 200]
+    client.post("/api/plans/1/confirm")
+    site.bench.process(after_s=100)
+    assert client.get("/api/plans/1").json()["organs"] and client.get("/api/plans/1/sr.dcm").status_code == 200
+
+
+def test_the_last_report_is_at_hand_while_a_plan_waits_for_its_dropped_ct(site):
+    client, plan = site.signed_in("physicist"), site.push(chest("A"))
+    assert retention.drop_old_images(site.node.store, days=-1) == 1
+    assert client.post(f"/api/plans/{plan}/factors", json={"lung_comorbidity": True}).json()["state"] == "waiting"
+    assert f'href="/plans/{plan}?revision=1">See the last report' in client.get(f"/plans/{plan}").text
+    assert "is out of date" in client.get(f"/plans/{plan}?revision=1").text
+    assert client.get(f"/api/plans/{plan}/report.pdf").content.startswith(b"%PDF")
 
 
 def test_factors_are_stored_all_or_none_and_a_stale_form_undoes_nothing(site):

@@ -11,7 +11,8 @@ from sequela.store import audit
 from sequela.store.tables.access import AuditRow
 from sequela.workflow import cohort, interventions, users
 from sequela.workflow.keys import ROLES
-from sequela.workflow.queue import is_cancelled, plan_status
+from sequela.workflow.plans import is_cancelled
+from sequela.workflow.queue import plan_status
 from tests.web.site import PAGE, chest, open_site
 
 PATIENT_ID, NAME = "MRN-4711", "Quillfeather"

@@ -24,7 +24,7 @@ def test_curl_with_a_token_uploads_a_plan_and_retrieves_its_report_over_https(tm
     authority.cert_pem.write_to_path(tmp_path / "ca.pem")
     (tmp_path / "plan.zip").write_bytes(zipped({str(n): encoded(each) for n, each in enumerate(chest("MRN-1"))}))
 
-    with open_site(tmp_path, web={"certificate": pem}) as site, listening(site.node) as address:
+    with open_site(tmp_path, web={"tls": {"certificate": pem, "key": pem}}) as site, listening(site.node) as address:
         users.add_user(site.node, "robot", "physicist", "test")
         config = write_settings(tmp_path, data_dir=str(site.node.store.root))
         token = sequela("users", "token", "robot", "--role", "physicist", "--config", config).stdout.strip()
@@ -48,7 +48,7 @@ def test_curl_with_a_token_uploads_a_plan_and_retrieves_its_report_over_https(tm
 def test_plain_http_off_loopback_must_be_asked_for(tmp_path):
     with pytest.raises(InputError, match="plain HTTP would expose"):
         load_settings(write_settings(tmp_path, **{"web.host": "0.0.0.0"}))
-    for way in {"web.allow_plain_http": True}, {"web.certificate": "node.pem"}:
+    for way in {"web.allow_plain_http": True}, {"web.tls.certificate": "node.pem", "web.tls.key": "node.key"}:
         assert load_settings(write_settings(tmp_path, **{"web.host": "0.0.0.0"} | way)).web.host == "0.0.0.0"
 
 
@@ -60,12 +60,12 @@ def test_a_wrong_webhook_is_refused_without_quoting_its_secrets(tmp_path, wrong)
     assert "private" not in str(refusal.value)
 
 
-@pytest.mark.parametrize(("content", "words"), [(None, "No such file"), ("no certificate", "not a matching PEM pair")])
+@pytest.mark.parametrize(("content", "words"), [(None, "No such file"), ("no certificate", "expected PEM")])
 def test_a_bad_certificate_stops_the_start_with_its_cause(tmp_path, content, words):
     if content:
         (tmp_path / "node.pem").write_text(content)
     with (
-        open_site(tmp_path, web={"certificate": tmp_path / "node.pem"}) as site,
+        open_site(tmp_path, web={"tls": dict.fromkeys(("certificate", "key"), tmp_path / "node.pem")}) as site,
         pytest.raises(InputError, match=words),
     ):
         serve(site.node, ready=pytest.fail)

@@ -12,7 +12,7 @@ from sequela.engine.phantoms import Treatment
 from sequela.engine.phantoms.cohort import lung_patient, neck_patient
 from sequela.engine.tables import read_table
 from sequela.engine.training.outcomes import OutcomeRule
-from sequela.store import backup, erasure
+from sequela.store import backup, erasure, retention
 from sequela.store.tables import JobRow
 from sequela.store.tables.cohort import FeatureSetRow, OutcomeRow, TreatedRow
 from sequela.workflow import clinical, cohort, extraction, features, outcomes
@@ -114,7 +114,7 @@ def test_the_repeat_ct_gives_new_values_once_its_fraction_is_entered(site):
 
 def test_features_outlive_the_images(site):
     settle(site, *lung_patient(1).plan())
-    assert erasure.drop_old_images(site.store, days=-1) == 1
+    assert retention.drop_old_images(site.store, days=-1) == 1
     clinical.set_factor(site.node, "LUNG-001", "kl6", "500", "Ada")
     settle(site)
     assert cohort.summary(site.node).outcomes == {"kl6": 1}

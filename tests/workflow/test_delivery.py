@@ -3,12 +3,15 @@ from copy import deepcopy
 
 import pytest
 from pydicom.uid import SecondaryCaptureImageStorage
+from pynetdicom import AE
 
+from sequela.config import Destination
 from sequela.engine.errors import InputError
 from sequela.engine.phantoms import BlockChest
 from sequela.scp.stand_in import LOOPBACK, free_port, stand_in_pacs
 from sequela.store.tables import JobRow
 from sequela.workflow import jobs, reports
+from tests.end_to_end.serving import write_settings
 from tests.workflow.bench import Pacs, open_bench
 
 
@@ -88,3 +91,44 @@ def test_with_no_destination_reports_are_only_kept(tmp_path):
         plan = bench.process(*BlockChest().datasets)
         assert (plan.state, plan.deliveries) == ("complete", ())
         assert reports.get_report(bench.node, plan.id).path("report.pdf").read_bytes().startswith(b"%PDF")
+
+
+def test_a_report_that_still_waits_is_kept_back_when_its_plan_is_held_or_rejected(bench, pacs):
+    chest = BlockChest()
+    bench.receive(*chest.datasets)
+    bench.group()
+    bench.work("assess")
+    second, rejected = deepcopy(chest.dose), deepcopy(chest.plan)
+    second.SOPInstanceUID = second.file_meta.MediaStorageSOPInstanceUID = "2.25.7"
+    second.DoseGridScaling, rejected.ApprovalStatus = f"{second.DoseGridScaling * 1.1:.8g}", "REJECTED"
+
+    plan = bench.process(second)
+    assert (plan.state, states(plan)) == ("held", {"pacs": "queued"})
+    plan = bench.process(rejected)
+    assert (plan.state, states(plan), pacs.offered) == ("ignored", {"pacs": "cancelled"}, [])
+
+
+def test_echo_says_of_each_destination_whether_it_would_take_reports(tmp_path, pacs, sequela):
+    viewer = AE("VIEWER")
+    viewer.require_called_aet = True
+    viewer.add_supported_context(SecondaryCaptureImageStorage)
+    server = viewer.start_server((LOOPBACK, 0), block=False)
+    there = {"ae_title": "VIEWER", "host": LOOPBACK, "port": server.server_address[1]}
+    good = [
+        pacs.destination,
+        Destination(name="pages", send=["sc"], **there),
+        Destination(name="share", folder=tmp_path),
+    ]
+    bad = {
+        "does not accept Comprehensive SR": Destination(name="a", send=["sr", "sc"], **there),
+        "Called AE title not recognised": Destination(name="b", **there | {"ae_title": "TYPO"}),
+        "cannot be reached": Destination(name="c", **there | {"port": free_port()}),
+        "cannot be written": Destination(name="d", folder=tmp_path / "not mounted"),
+    }
+    try:
+        assert sequela("echo", "--config", write_settings(tmp_path, *good)).stdout.count("takes reports") == 3
+        lines = sequela("echo", "--config", write_settings(tmp_path, *bad.values()), status=1).stdout.splitlines()
+    finally:
+        server.shutdown()
+    assert all(words in line for words, line in zip(bad, lines, strict=True)), lines
+    assert pacs.offered == [] and [path.name for path in tmp_path.iterdir()] == ["sequela.toml"]

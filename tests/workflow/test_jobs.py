@@ -6,8 +6,10 @@ import pytest
 
 from sequela.engine.phantoms import BlockChest
 from sequela.store.tables import JobRow, RevisionRow
-from sequela.workflow import assessing, jobs, resolving
+from sequela.workflow import assessing, clinical, jobs, resolving
 from sequela.workflow.kinds import KINDS
+from sequela.workflow.results import result_of
+from tests.end_to_end.serving import numbered_plan
 
 
 @pytest.fixture
@@ -106,6 +108,38 @@ def test_a_missing_input_file_is_waited_for(bench, job):
     away = objects.rename(objects.with_name("away"))
     bench.work()
     assert bench.plan.state == "assessing"
+    assert "No such file" in bench.plan.reasons[0]["message"]
+    assert "No such file" in result_of(bench.node, bench.plan.id).assessment.reasons[1].message
     away.rename(objects)
     bench.work()
     assert (bench.plan.state, bench.plan.revision) == ("complete", 1)
+
+
+@pytest.mark.parametrize("failure", ["passing", "crash"])
+def test_a_job_that_waited_long_still_gets_its_tries(bench, job, monkeypatch, failure):
+    monkeypatch.setattr(time, "time", lambda: job.created_at + 2 * KINDS["assess"].patience_s)
+    jobs.fail(bench.store, jobs.claim(bench.store, job.id, "w", 30), failure, "Once")
+    assert bench.rows(JobRow)[0].state == "queued"
+
+
+def test_a_pushed_plan_does_not_wait_behind_a_table_of_factors(bench):
+    def woken():
+        with bench.store.writing() as session:
+            due = jobs.to_wake(session, "reports", now := time.time())
+            for each in due:
+                jobs.mark_woken(session, each, now + 600)
+        return [each.plan_id for each in due]
+
+    chest = numbered_plan(1)
+    bench.process(*chest.datasets)
+    clinical.set_factor(bench.node, chest.patient.id, "smoking", "never", "Kim")
+    (revised,) = bench.rows(JobRow, state="queued")
+    for _ in range(3):
+        with bench.store.writing() as session:
+            for _ in range(30):
+                jobs.enqueue(session, "assess", revised.plan_id, revised.revision_id, yields=revised.yields)
+        ahead = woken()
+    assert ahead == [] and sum(each.wakes for each in bench.rows(JobRow, state="queued")) == 4
+    bench.receive(*numbered_plan(2).datasets)
+    bench.group()
+    assert woken() == [2]

@@ -1,6 +1,9 @@
+import io
 import shutil
 
 import pytest
+from pypdf import PdfReader
+from scipy.special import expit
 from sqlalchemy import update
 
 from sequela.engine.errors import InputError
@@ -12,7 +15,9 @@ from sequela.store.tables import JobRow
 from sequela.workflow import clinical, jobs, models
 from sequela.workflow.errors import NotFound
 from sequela.workflow.results import result_of
+from tests.courses.plans import sr_groups
 from tests.engine.models.linear_models import linear_model, saved
+from tests.reports.test_sr import measured
 from tests.workflow.bench import open_bench
 
 QUANTEC = "lung-quantec-2010"
@@ -119,6 +124,25 @@ def test_a_model_file_leads_only_if_promoted_to(site, tmp_path):
     file.write_text(text.replace(QUANTEC, "ours").replace("-3.87", "-3.8700001"))
     with pytest.raises(InputError, match="needs a new id"):
         models.add_model(site.node, file, "Ada")
+
+
+def test_a_recalibrated_model_is_promoted_and_its_risk_reaches_the_pacs(bench, pacs, tmp_path, sequela):
+    """Half of the site's patients had the event, at risks whose logits lie evenly about −1: the intercept is 1."""
+    rows = [f"P{n},{expit(-1 + (n - 49.5) / 50)},{int((n >= 50) != (n % 5 == 2))}" for n in range(100)]
+    table, out = tmp_path / "site.csv", tmp_path / "ours"
+    table.write_text("\n".join([f"patient_id,risk:{QUANTEC},event", *rows]))
+    sequela("recalibrate", QUANTEC, "--features", table, "--outcomes", table, "--outcome", "event", "--out", out)
+    model = models.promote(bench.node, models.add_model(bench.node, out, "Ada").id, True, "Ben").id
+
+    predictions = reported(bench, 1)
+    lung_gy = result_of(bench.node, 1).assessment.organs["Lungs-GTV"].mean_gy
+    assert predictions[model].value == pytest.approx(expit(1 - 3.87 + 0.126 * lung_gy), rel=1e-4)
+    assert [name for name, prediction in predictions.items() if prediction.leading] == [model]
+    (in_sr,) = (group for group in sr_groups(pacs.stored[0]).values() if "recalibrated" in group["112039"].TextValue)
+    assert measured(in_sr["122157"])[0] == pytest.approx(100 * predictions[model].value, abs=0.01)
+    first_page = PdfReader(io.BytesIO(pacs.stored[1].EncapsulatedDocument)).pages[0].extract_text()
+    assert f"{predictions[model].value:.0%}" in first_page
+    assert "validation.pdf" in models.validation_files(bench.node, model)
 
 
 def test_models_survive_a_backup_and_name_no_patient(site, tmp_path):

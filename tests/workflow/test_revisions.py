@@ -7,7 +7,7 @@ import pytest
 from sequela.engine.errors import InputError
 from sequela.engine.phantoms import BlockChest, Patient
 from sequela.store.tables import JobRow, RevisionRow
-from sequela.workflow import assessing, grouping, jobs, queue, reports
+from sequela.workflow import assessing, grouping, jobs, queue, reports, resolving
 from tests.workflow.bench import open_bench
 
 PAST_THE_LINK_WAIT_S = 61
@@ -115,6 +115,15 @@ def test_objects_without_a_plan_are_shown_until_one_uses_them(bench):
     bench.receive(chest.plan, chest.dose)
     bench.group()
     assert queue.overview(bench.node).unplaced == ()
+
+
+def test_what_a_plan_leaves_unused_is_not_shown_as_waiting_for_one(bench):
+    chest = BlockChest()
+    bench.process(*chest.without(chest.ct[3]))
+    resolving.resolve(bench.node, bench.plan.id, {"without_ct": True}, "Kim")
+    assert queue.overview(bench.node).unplaced == ()
+    bench.process(*BlockChest("rescan").ct)
+    assert [each.objects for each in queue.overview(bench.node).unplaced] == [{"CT": len(chest.ct)}]
 
 
 def test_search_ignores_case_and_takes_wildcards_literally(bench):

@@ -3,6 +3,7 @@
 import getpass
 import json
 import os
+import shlex
 import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -16,11 +17,20 @@ from sequela.engine.errors import InputError
 if TYPE_CHECKING:
     from sequela.workflow.node import Node
 
+
+def _plan_number(text: str) -> int:
+    if not text.isdecimal():
+        raise InputError(f"PLAN is a plan's number, not {text!r}. `sequela status {shlex.quote(text)}` finds it")
+    return int(text)
+
+
 Config = Annotated[
     Path | None,
     typer.Option("--config", metavar="FILE", help="The settings file. Default: $SEQUELA_CONFIG, else ./sequela.toml."),
 ]
-PlanNumber = Annotated[int, typer.Argument(metavar="PLAN", help="The plan's number, as `sequela status` shows it.")]
+PlanNumber = Annotated[
+    int, typer.Argument(metavar="PLAN", parser=_plan_number, help="The plan's number, as `sequela status` shows it.")
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 By = Annotated[str | None, typer.Option("--by", metavar="NAME", help="Who decides. Default: your login name.")]
 Roles = Annotated[

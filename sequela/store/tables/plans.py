@@ -66,6 +66,8 @@ class PlanRow(Row):
     questions: Mapped[list[dict[str, Any]]] = mapped_column(default=list)
     choices: Mapped[str] = mapped_column(default="{}")
     revision: Mapped[int | None]  # the number of the latest
+    # It waits for a dropped CT only to take in a clinical factor, so the latest report is still given out.
+    report_stands: Mapped[bool] = mapped_column(default=False)
     created_at: Mapped[float]
     updated_at: Mapped[float]
 
@@ -126,7 +128,7 @@ class AliasRow(Row):
 
 class JobRow(Row):
     __tablename__ = "jobs"
-    __table_args__ = (Index(None, "state", "queue", "not_before"), NEW_IDS)
+    __table_args__ = (Index(None, "state", "queue", "yields", "not_before"), NEW_IDS)
 
     id: Mapped[int] = mapped_column(primary_key=True)
     kind: Mapped[str]
@@ -137,6 +139,7 @@ class JobRow(Row):
     state: Mapped[JobState] = mapped_column(default="queued")
     attempt: Mapped[int] = mapped_column(default=0)  # the fence: only the latest claim may commit
     crashes: Mapped[int] = mapped_column(default=0)  # in a row
+    yields: Mapped[bool] = mapped_column(default=False)  # it may come in thousands, so other jobs go first
     not_before: Mapped[float]
     wake_at: Mapped[float] = mapped_column(default=0)  # when to tell the broker (again)
     wakes: Mapped[int] = mapped_column(default=0)

@@ -11,6 +11,8 @@ from sequela.store.tables import PlanState
 from sequela.web.guard import Viewer, Visit
 from sequela.web.parameters import RevisionNumber, Search
 from sequela.workflow import queue, results
+from sequela.workflow.errors import NotFound
+from sequela.workflow.plans import LARGEST_ID
 from sequela.workflow.reports import ReportFile, get_report
 
 router = APIRouter(prefix="/plans", tags=["plans"])
@@ -23,7 +25,7 @@ class PlanSearch(Search):
     state: list[PlanState] = Field([], description="Any of these states.")
     undelivered: bool = Field(False, description="Only plans whose report has failed to reach a destination.")
     limit: int = Field(50, ge=1, le=500)
-    offset: int = Field(0, ge=0, le=queue.LARGEST_ID)
+    offset: int = Field(0, ge=0, le=LARGEST_ID)
 
 
 @router.get("")
@@ -37,7 +39,7 @@ def find_plans(visit: Viewer, query: Annotated[PlanSearch, Query()]) -> list[que
 @router.get("/{plan_id}", responses={200: {"model": Assessment}})
 def assessment(visit: Viewer, plan_id: int, revision: RevisionNumber = None) -> JSONResponse:
     """The plan's object of `sequela assess --json`, in any state. Curves and pictures are left out."""
-    result = results.result_of(visit.node, plan_id, revision)
+    result = results.result_of(visit.node, plan_id, revision, if_unconfirmed=False)
     of_revision = f" of revision {result.revision.number}" if result.revision else ""
     visit.record("download" if result.assessment.has_report else "view", f"Read the JSON{of_revision}", plan_id)
     return JSONResponse(result.assessment.public())
@@ -79,6 +81,10 @@ def encapsulated_pdf(visit: Viewer, plan_id: int, revision: RevisionNumber = Non
 
 def _download(visit: Visit, plan_id: int, revision: int | None, file: ReportFile, suffix: str) -> FileResponse:
     report = get_report(visit.node, plan_id, revision)
+    if report.state == "unconfirmed" and revision is None:
+        raise NotFound(
+            f"The report of plan {plan_id} waits for a person to confirm it. It is revision {report.revision}"
+        )
     path, name = report.path(file), report.file_stem() + suffix
     found = path.stat()
     visit.record("download", f"Downloaded {file} of revision {report.revision}", plan_id)

@@ -16,6 +16,7 @@ from sequela.web.guard import Viewer, Visit
 from sequela.web.parameters import RevisionNumber
 from sequela.web.rendering import live, page
 from sequela.workflow import courses, queue, resolving, results
+from sequela.workflow.plans import is_cancelled
 from sequela.workflow.reports import get_report
 
 router = APIRouter(prefix="/plans/{plan_id}")
@@ -37,7 +38,7 @@ def plan_page(visit: Viewer, plan_id: int, revision: RevisionNumber = None) -> R
         words=words,
         shown=result.revision,
         is_out_of_date=bool(result.revision and not result.revision.is_current),
-        is_cancelled=queue.is_cancelled(plan),
+        is_cancelled=is_cancelled(plan.reasons),
         report=_report(visit, plan_id, result, words),
         revisions=results.revisions_of(node, plan_id),
         decisions=resolving.decisions(node, plan_id),

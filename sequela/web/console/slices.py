@@ -9,7 +9,7 @@ from sequela.web.guard import Viewer, Visit
 from sequela.web.slice_layers import Window, dose_wash, layers, ventilation_wash
 from sequela.workflow import results
 from sequela.workflow.errors import NotFound
-from sequela.workflow.queue import LARGEST_ID
+from sequela.workflow.plans import LARGEST_ID
 from sequela.workflow.scans import Scan
 
 router = APIRouter(prefix="/plans/{plan_id}/revisions/{number}")
