@@ -3,7 +3,7 @@
 import csv
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from pathlib import Path
 from typing import TextIO
 
@@ -13,12 +13,15 @@ import pyarrow.parquet as pq
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError, SheetVisibleEnum
 
 from sequela.engine.errors import InputError
-from sequela.engine.tables.cells import decimal_marks, folded
+from sequela.engine.tables.cells import decimal_marks, folded, is_number
 from sequela.engine.tables.storage import TextRows, TypedColumns, typed_text, unprotected
 from sequela.engine.tables.table import Table
 from sequela.engine.tables.writing import Cell
 
-PATIENT_ID_NAMES = ("patient_id", "id", "patient", "pat_id", "mrn", "patient_number", "patient_no", "subject_id")
+PATIENT_ID_NAMES = (
+    *("patient_id", "id", "patient", "pat_id", "pt_id", "patient_number", "patient_no", "patient #", "subject_id"),
+    *("mrn", "patient_mrn", "medical_record_number", "hospital_number", "hospital_no", "patienten_id"),
+)
 
 MAX_FILE_BYTES = 8 * 2**30
 MAX_WORKBOOK_BYTES = 2**30  # unpacked
@@ -34,31 +37,38 @@ _MAX_LINE_CHARACTERS = 200 * MAX_COLUMNS
 _CELLS_SHOWING_DECIMAL_MARK = 50_000
 
 
-def read_table(path: Path, key: Sequence[str] = PATIENT_ID_NAMES, *, name: str | None = None) -> Table:
+class NoHeader(InputError):
+    """No row of the file has a name for the column of ids."""
+
+
+def read_table(
+    path: Path, key: Sequence[str] = PATIENT_ID_NAMES, *, name: str | None = None, first: int | None = None
+) -> Table:
     """Read the table whose header has one of the names in `key`, the first for preference.
 
-    `name` stands for the file in messages, and gives its type when `path` is a temporary copy.
+    `name` stands for the file in messages, and gives its type when `path` is a temporary copy. With `first`, only
+    that many columns of a text or Parquet file are held in memory.
     """
     source = name or path.name
     suffix = Path(source).suffix.lower()
     try:
         _within(source, path.stat().st_size, MAX_FILE_BYTES, "bytes")
         if suffix == ".parquet":
-            return _read_parquet(path, source, key)
+            return _read_parquet(path, source, key, first)
         if suffix in _WORKBOOKS:
             return _read_workbook(path, source, key)
         with path.open(encoding="utf-8-sig", newline="") as file:
-            return _read_text(file, source, key)
+            return _read_text(file, source, key, first)
     except UnicodeDecodeError:
         raise InputError(f'{source} is not UTF-8 text. Save it as "CSV UTF-8" or as an Excel workbook.') from None
     except (OSError, CalamineError, zipfile.BadZipFile, pa.ArrowException) as error:
         raise InputError(f"{source} cannot be read as a table: {getattr(error, 'strerror', None) or error}") from None
 
 
-def _read_parquet(path: Path, source: str, key: Sequence[str]) -> Table:
+def _read_parquet(path: Path, source: str, key: Sequence[str], first: int | None) -> Table:
     with pq.ParquetFile(path, thrift_string_size_limit=2**30, thrift_container_size_limit=2**26) as file:
         _check_shape(source, file.metadata.num_rows, file.metadata.num_columns, MAX_CELLS)
-        content = file.read(use_threads=False)
+        content = file.read(file.schema_arrow.names[:first] if first else None, use_threads=False)
     return _typed_table(source, content, key)
 
 
@@ -99,7 +109,7 @@ def _sheet_rows(source: str, sheet: CalamineSheet) -> list[list[str]]:
     return [[cell.value if isinstance(cell, CellError) else typed_text(cell) for cell in row] for row in rows]
 
 
-def _read_text(file: TextIO, source: str, key: Sequence[str]) -> Table:
+def _read_text(file: TextIO, source: str, key: Sequence[str], first: int | None) -> Table:
     lines = _lines(file, source)
     head = list(islice(lines, HEADER_WITHIN_ROWS))
     found = []
@@ -114,7 +124,10 @@ def _read_text(file: TextIO, source: str, key: Sequence[str]) -> Table:
     records = _records(chain(head[-upwards:], lines), 1 - upwards, separator, source)
     header = next(records)[1].to_pylist()
     body = _as_wide_as(header, records, source)
-    return _table(source, header, body, key, usual_marks=frozenset("." if separator == "," else ""))
+    if first:
+        # Copied, since a slice would keep the whole row alive.
+        body = ((line, pa.array(row[:first].to_pylist())) for line, row in body)
+    return _table(source, header[:first], body, key, usual_marks=frozenset("." if separator == "," else ""))
 
 
 def _lines(file: TextIO, source: str) -> Iterator[str]:
@@ -185,12 +198,30 @@ def _table(
             lines.append(line)
             rows.append(row)
             _check_shape(source, len(rows), len(names), MAX_CELLS)
+    if rows and (lower := _lower_header(f"{source}, line {lines[0]}", names, rows[0], key)):
+        names = lower
+        del rows[0], lines[0]
     key_column = _key_column(source, names, key)
     if rows and folded(rows[-1][names.index(key_column)].as_py()) in _SUMMARY_ROWS:
         del rows[-1], lines[-1]
     sample = islice((cell.as_py() for row in rows for cell in row), _CELLS_SHOWING_DECIMAL_MARK)
     cells = TextRows(rows, decimal_marks(sample) or usual_marks)
     return Table(source, names, key_column, tuple(lines), cells)
+
+
+def _lower_header(where: str, upper: Sequence[str], row: pa.Array, key: Sequence[str]) -> tuple[str, ...] | None:
+    """The columns' names, if `upper` only heads groups of them, as a merged `Patient` does over `MRN` and `Name`."""
+    if all(upper):
+        return None
+    pairs = [(above, unprotected(cell.as_py())) for above, cell in zip(upper, row, strict=False)]
+    is_grouped = any(heading and left and right and not gap for (heading, left), (gap, right) in pairwise(pairs))
+    if not is_grouped or any(is_number(below) for _, below in pairs):
+        return None
+    if _names_key([below for _, below in pairs], key):
+        return tuple(below or above for above, below in pairs)
+    if not dict(pairs).get(_key_column(where, upper, key)):
+        raise InputError(f"{where} looks like a second row of the header. Unmerge its cells, and make it one row.")
+    return None
 
 
 def _header_row(rows: list[list[str]], key: Sequence[str]) -> int | None:
@@ -215,8 +246,8 @@ def _key_column(source: str, header: Sequence[str], key: Sequence[str]) -> str:
     return found[0]
 
 
-def _no_header(source: str, key: Sequence[str]) -> InputError:
-    return InputError(
+def _no_header(source: str, key: Sequence[str]) -> NoHeader:
+    return NoHeader(
         f"{source} has no header with a column named {' or '.join(map(repr, key[:3]))} and at least one other column "
         f"in its first {HEADER_WITHIN_ROWS} rows. Give that name to the column of ids."
     )

@@ -17,6 +17,8 @@ from sequela.engine.tables.storage import TextRows, TypedColumns
 
 T = TypeVar("T")
 
+_PROBLEMS_SHOWN = 20
+
 
 @dataclass(frozen=True)
 class Table:
@@ -56,15 +58,15 @@ class Table:
         """NaN where a cell is empty or says NA."""
         texts = self.texts(column)
         marks = cells.decimal_marks(texts) or self._cells.marks
-        return np.array(self._parsed(column, texts, lambda text: cells.number(text, marks)), dtype=float)
+        return np.array(self.parsed(column, texts, lambda text: cells.number(text, marks)), dtype=float)
 
     def flags(self, column: str) -> list[bool | None]:
-        return self._parsed(column, self.texts(column), cells.flag)
+        return self.parsed(column, self.texts(column), cells.flag)
 
     def dates(self, column: str) -> list[date | None]:
         texts = self.texts(column)
         orders = cells.date_orders(texts)
-        return self._parsed(column, texts, lambda text: cells.calendar_date(text, orders))
+        return self.parsed(column, texts, lambda text: cells.calendar_date(text, orders))
 
     def holds_words(self, column: str) -> bool:
         """Whether the column has text and no number at all."""
@@ -82,13 +84,18 @@ class Table:
         names = tuple(name for name, keep in zip(columns, kept, strict=True) if keep)
         return names, values if kept.all() else values[:, kept]
 
-    def _parsed(self, column: str, texts: list[str], parse: Callable[[str], T]) -> list[T]:
-        values = []
+    def parsed(self, column: str, texts: list[str], parse: Callable[[str], T]) -> list[T]:
+        """The column's `texts` as `parse` reads them. All unclear cells are named at once, to be mended together."""
+        values, problems = [], []
         for row, text in enumerate(texts):
             try:
                 values.append(parse(text))
             except cells.Unclear as problem:
-                raise InputError(f"{self.where(row, column)}: {text[:60]!r} {problem}.") from None
+                problems.append(f"{self.where(row, column)}: {text[:60]!r} {problem}.")
+        if (more := len(problems) - _PROBLEMS_SHOWN) > 0:
+            problems[_PROBLEMS_SHOWN:] = [f"And {more:,} more in this column."]
+        if problems:
+            raise InputError("\n".join(problems))
         return values
 
     def _index(self, column: str) -> int:

@@ -9,15 +9,21 @@ import numpy as np
 from sequela.engine.errors import InputError
 from sequela.engine.features.columns import KL6, SALIVA_BASELINE, SALIVA_FRACTION_10
 from sequela.engine.models.scoring import Floats
-from sequela.engine.tables import Table, folded, is_missing
+from sequela.engine.tables import Table, cells, folded, is_missing
 
 USUAL_GRADE = 2
 _GRADE = re.compile(r"(?:g|gr\.?|grade?)?\s*([0-5]|i{1,3}|iv|v)(?:[.,]0+)?°?")
 _WORDED_GRADES = {"i": 1, "ii": 2, "iii": 3, "iv": 4, "v": 5}
 GRADE_HEADER = re.compile(r"grad|ctcae|rtog")
-FOLLOW_UP_HEADER = re.compile(r"followup|^fu(?:time)?(?:day|week|month|year|date|$)|last(?:seen|visit|contact|fu)")
+FOLLOW_UP_HEADER = re.compile(
+    r"followup|^f/?u(?:time)?(?:day|week|month|year|date|$)|^(?:day|week|month|year)s(?:of)?f/?u$"
+    r"|last(?:seen|visit|contact|review|f/?u)"
+)
 _MONTHS_PER = {"month": 1, "week": 7 / 30.4375, "year": 12, "day": 1 / 30.4375}
-TREATMENT_DATES = ("rt_end", "rt_end_date", "treatment_end", "rt_start", "rt_start_date", "treatment_start", "rt_date")
+TREATMENT_DATES = (
+    *("rt_end", "rt_end_date", "end_of_rt", "treatment_end", "treatment_end_date", "end_of_treatment"),
+    *("rt_start", "rt_start_date", "start_of_rt", "treatment_start", "treatment_start_date", "rt_date"),
+)
 _EXTRA_HEADERS = {
     KL6: ("kl6_u/ml", "serum_kl6"),
     SALIVA_BASELINE: ("baseline_saliva", "saliva_fraction_0"),
@@ -105,11 +111,14 @@ def _events(table: Table, rule: OutcomeRule) -> tuple[Floats, str]:
             f"{table.source}, column {rule.column!r} holds {shown}, which could be grades or codes. Give the lowest "
             "value that counts as an event with --grade, or write yes and no."
         )
-    for row, text in enumerate(texts):
-        if grade_of(text) is None and not is_missing(text):
-            raise InputError(f"{table.where(row, rule.column)}: {text[:60]!r} is not a grade. Write one of 0 to 5.")
-    grades, lowest = np.array([grade_of(text) for text in texts], dtype=float), rule.grade or USUAL_GRADE
+    grades, lowest = np.array(table.parsed(rule.column, texts, _grade), dtype=float), rule.grade or USUAL_GRADE
     return np.where(np.isnan(grades), np.nan, grades >= lowest), f"{rule.column} ≥ {lowest}"
+
+
+def _grade(text: str) -> int | None:
+    if (grade := grade_of(text)) is None and not is_missing(text):
+        raise cells.Unclear("is not a grade. Write one of 0 to 5, or leave the cell empty")
+    return grade
 
 
 def grade_of(text: str) -> int | None:

@@ -7,7 +7,7 @@ import openpyxl
 import pytest
 
 from sequela.engine.errors import InputError
-from sequela.engine.tables import read_table, reading, table_of
+from sequela.engine.tables import read_table, reading, table_of, write_table
 
 
 @pytest.fixture
@@ -49,6 +49,9 @@ SAME_TABLE = {
     "protected ids": 'patient_id,dose\n="007",1234.5\n"=""010""",0.25\n',
     "total row": "patient_id,dose\n007,1234.5\n010,0.25\nTotal,1234.75\n",
     "note over two lines": 'patient_id,note,dose\n007,"a, b\nc",1234.5\n010,,0.25\n',
+    "headings over groups of columns": "Patient,,Treatment\nMRN,name,dose\n007,a,1234.5\n010,b,0.25\n",
+    "hospital number": "Hospital No.,dose\n007,1234.5\n010,0.25\n",
+    "unnamed notes": "id,dose,,\n007,1234.5,told by,patient\n010,0.25,,\n",
     "index and empty columns": ",MRN,dose,,\n0,007,1234.5,,\n1,010,0.25,,\n",
 }
 
@@ -78,6 +81,7 @@ def test_saved_forms_give_the_same_values(saved, form):
         ('id,dose\n1,"2\n2,3\n', "line 2: a quotation mark"),
         ("id,dose,name\n1,2,Müller\n".encode("cp1252"), "not UTF-8"),
         ("id,dose\n1,2\n".encode("utf-16-le"), "not UTF-8"),
+        ("id,Lung,\n,dose,volume\n1,2,3\n", "line 2 looks like a second row of the header"),
         ("", "no header"),
     ],
 )
@@ -97,6 +101,20 @@ def test_a_table_past_the_limit_is_refused(saved, monkeypatch):
     monkeypatch.setattr(reading, "MAX_ROWS", 2)
     with pytest.raises(InputError, match="more than the limit of 2 rows"):
         saved("id,dose\n1,2\n2,2\n3,2\n")
+
+
+def test_every_unclear_cell_of_a_column_is_named_at_once(saved):
+    with pytest.raises(InputError, match=r"(?s)line 2.*'low'.*line 4.*'high'"):
+        saved("id,dose\n1,low\n2,3\n3,high\n").numbers("dose")
+    with pytest.raises(InputError, match=r"line 21, .*\nAnd 5 more"):
+        saved("id,dose\n" + "1,low\n" * 25).numbers("dose")
+
+
+@pytest.mark.parametrize("name", ["wide.csv", "wide.parquet"])
+def test_the_first_columns_can_be_read_alone(tmp_path, name):
+    write_table(tmp_path / name, {"id": ["007"], "a": [1.5], "b": [2.5]})
+    table = read_table(tmp_path / name, first=2)
+    assert (table.columns, table.texts("a")) == (("id", "a"), ["1.5"])
 
 
 def test_gaps_are_nan_and_columns_of_words_are_left_out(saved):
