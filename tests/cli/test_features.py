@@ -41,7 +41,7 @@ def test_a_cohort_becomes_one_table_and_a_second_run_adds_to_it(sequela, tmp_pat
     command = "features", dicom, "--set", "dose-thresholds", "--out", out, "--clinical", clinical
 
     first = sequela(*command, status=3)
-    assert "cut off" in first.stderr and not first.stdout
+    assert "cut off" in first.stderr and "[aliases]" in first.stderr and not first.stdout
     found = features_in(out)
     assert found.keys() == {"007", "=8"}
     row, values = found["007"]
@@ -63,6 +63,25 @@ def test_a_cohort_becomes_one_table_and_a_second_run_adds_to_it(sequela, tmp_pat
         "007": True,
         "=8": False,
     }
+
+
+def test_a_mark_that_a_person_made_outlives_the_next_run(sequela, tmp_path):
+    dicom, out = tmp_path / "dicom", tmp_path / "table.csv"
+    command = "features", dicom, "--set", "dvh", "--out", out
+    chest("007").write(dicom / "first")
+    out.touch()
+    sequela(*command)
+    header, row = csv.reader(out.read_text().splitlines())
+    row[header.index("patient_id")], row[header.index("treated")] = "7", "Yes"
+    with out.open("w", newline="") as file:
+        csv.writer(file, delimiter=";").writerows([header, row])
+    chest("008", 0.9).write(dicom / "second")
+    sequela(*command)
+    assert {patient: row.treated for patient, (row, _) in features_in(out).items()} == {"007": True, "008": None}
+
+    out.write_text(unclear := out.read_text().replace('"yes"', '"maybe"', 1))
+    assert "'maybe' is neither yes nor no" in sequela(*command, status=2).stderr
+    assert out.read_text() == unclear
 
 
 def test_without_a_file_the_table_is_printed(sequela, tmp_path):

@@ -13,6 +13,7 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, TimeElapsedColumn
 from rich.progress import Progress as Bar
 
+from sequela.cli.feature_run.marks import with_earlier_marks
 from sequela.cli.feature_run.patient import Job, Outcome, extract
 from sequela.cli.feature_run.progress import Progress, opened
 from sequela.cli.feature_run.workers import Failure, each_apart, usual_workers
@@ -28,6 +29,10 @@ from sequela.engine.tables import write_table
 
 _MOST_THREADS = 4  # for one patient, when there are fewer patients than cores
 _ROWS_AT_ONCE = 64
+_HOW_TO_MEND = (
+    "Mend the files, or list your ROI names under [aliases] in a settings file (--config), and run this again. "
+    "Any other choice needs the node: `sequela resolve`, then `sequela cohort export`."
+)
 
 
 def make_table(paths: list[Path], shared: Job, clinical_table: Path | None, out: Path, cores: int | None) -> bool:
@@ -56,6 +61,8 @@ def make_table(paths: list[Path], shared: Job, clinical_table: Path | None, out:
             lacking += bool(left_out)
             for message in *left_out, *remarks:
                 tell(f"{patient or '(no patient id)'}: {message}")
+        if lacking:
+            tell(_HOW_TO_MEND)
         rows = _write(progress, [name for one in with_dvh(shared.sets) for name in one.columns], out)
     tell(f"Patients: {len(patients)}. Rows: {rows}. Patients with a plan left out: {lacking}.")
     return not lacking
@@ -105,6 +112,7 @@ def _write(progress: Progress, names: list[str], out: Path) -> int:
     if not (rows := progress.cells()):
         tell("No plan gave a row, so no table was written.")
         raise typer.Exit(3)
+    rows = with_earlier_marks(rows, out)
     columns = {name: [row.get(name) for row in rows] for name in dict.fromkeys(name for row in rows for name in row)}
     with tempfile.TemporaryFile(dir=out.parent) as file:
         by_column = out.suffix.lower() == ".parquet"

@@ -19,6 +19,7 @@ from sequela.engine.training.outcomes import Outcomes
 MIN_SMALLER_CLASS = 15
 MIN_PATIENTS_FOR_QUANTITY = 25
 CAUTION_UNDER = 100
+_IDS_SHOWN = 10
 
 
 class LeftOut(NamedTuple):
@@ -162,10 +163,13 @@ def _confusable_ids(features_source: str, planned: set[str], outcomes_source: st
         alike[loose_id(patient)].add(patient)
     doubtful = [ids for _, ids in sorted(alike.items()) if len(ids) > 1 and not ids <= planned & answered]
     if altered := [ids for ids in doubtful if ids - answered and ids - planned]:
+        examples = "; ".join(
+            f"{min(ids - answered)!r} in {features_source} and {min(ids - planned)!r} in {outcomes_source}"
+            for ids in altered[:_IDS_SHOWN]
+        )
         raise InputError(
-            f"{len(altered)} ids are spelled differently in the two tables, such as {min(altered[0] - answered)!r} in "
-            f"{features_source} and {min(altered[0] - planned)!r} in {outcomes_source}. Spreadsheets drop leading "
-            "zeros: format the id column as text, and write each id exactly as the planning system has it."
+            f"The two tables spell {len(altered)} of their ids differently, as with {examples}. Spreadsheets drop "
+            "leading zeros: format the id column as text, and write each id exactly as the planning system has it."
         )
     return set().union(*doubtful)
 

@@ -24,6 +24,7 @@ class PlanRow:
     treated: bool | None = None
     course: Course = field(default=Course(None, None, None, phantom=False))
     settings: dict[str, str] = field(default_factory=dict)
+    label: str = ""
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,9 @@ def _unused(worded: list[str]) -> tuple[str, ...]:
 
 def _rows(table: Table, found: dict[str, str], settings_columns: list[str]) -> tuple[PlanRow, ...]:
     nothing = [None] * len(table)
-    plan, site = (table.texts(found[name]) if name in found else nothing for name in (scheme.PLAN, scheme.SITE))
+    plan, label, site = (
+        table.texts(found[name]) if name in found else nothing for name in (scheme.PLAN, scheme.PLAN_LABEL, scheme.SITE)
+    )
     treated, phantom = (table.flags(found[n]) if n in found else nothing for n in (scheme.TREATED, scheme.PHANTOM))
     revision, dose_gy, fractions = (
         np.nan_to_num(table.numbers(found[name])) if name in found else np.zeros(len(table))
@@ -74,6 +77,7 @@ def _rows(table: Table, found: dict[str, str], settings_columns: list[str]) -> t
             treated[row],
             Course(float(dose_gy[row]) or None, int(fractions[row]) or None, site[row] or None, bool(phantom[row])),
             {feature_set: texts[row] for feature_set, texts in settings.items() if texts[row]},
+            label[row] or "",
         )
         for row, patient_id in enumerate(table.texts(table.key))
     )

@@ -62,6 +62,15 @@ def test_the_id_column_may_be_named_for_one_table(joined):
     assert outcomes_of(joined("id,Hosp No,rp\n1,b,1\n", id_column="hosp no")) == {"b": 1}
     with pytest.raises(InputError, match="Check --id"):
         joined("id,rp\na,1\n", id_column="hosp no")
+    with pytest.raises(InputError, match="give its present name with --id"):
+        joined("Hosp No,rp\na,1\n")
+
+
+def test_one_run_names_every_misspelt_id_and_every_unclear_grade(joined):
+    with pytest.raises(InputError, match=r"'A' in o\.csv; 'b' in f\.csv and 'B'"):
+        joined("id,rp\nA,1\nB,0\n")
+    with pytest.raises(InputError, match=r"(?s)line 2.*'1-2' is not a grade.*line 4.*'mild' is not a grade"):
+        joined(column("grade", "1-2", "3", "mild"), column="grade")
 
 
 def test_grades_as_clinics_write_them(joined):
@@ -87,6 +96,8 @@ def test_numbers_that_could_be_grades_or_codes_need_the_grade(joined, header, ce
     "table",
     [
         column("rp,Follow-up (months)", "0,6", "0,5", "1,2", "0,"),
+        column("rp,Months F/U", "0,6", "0,5", "1,2", "0,"),
+        column("rp,End of RT,Last F/U", "0,2021-01-15,2021-07-15", "0,2021-01-15,2021-06-15", "1,,", "0,,"),
         column("rp,FU days", "0,183", "0,150", "1,60", "0,"),
         column("rp,RT end,last seen", "0,2021-01-15,2021-07-15", "0,2021-01-15,2021-06-15", "1,2021-01-15,", "0,,"),
     ],
@@ -124,6 +135,19 @@ def test_one_plan_for_each_patient(joined):
         "every plan is marked as not treated",
         "repeated rows of features for one plan",
     ]
+
+
+def test_the_outcomes_may_name_the_treated_plan(joined):
+    rows = "a,A,IMRT,,1 a,B,VMAT,,2 b,C,IMRT,,3 b,D,VMAT,,4 c,E,IMRT,yes,5 c,F,IMRT,,6 c,G,VMAT,,7 d,H,3D,no,8"
+    features = "id,plan,plan_label,treated,f\n" + rows.replace(" ", "\n")
+    cohort = joined("id,rp,Treated plan\na,1,vmat\nb,0,\nc,0,IMRT\nz,1,VMAT\n", features)
+    assert cohort.x.ravel().tolist() == [2, 5]
+    assert dict(cohort.left_out)["b"] == "several plans, and none marked as treated"
+    with pytest.raises(InputError, match=r"line 2.*'Boost' is none of this patient's plans in f.csv \('IMRT', 'VMAT'"):
+        joined("id,rp,treated_plan\na,1,Boost\n", features)
+    for conflict in ("c,1,VMAT", "d,1,3D", "a,1,IMRT\na,1,VMAT"):
+        with pytest.raises(InputError, match="disagrees"):
+            joined(f"id,rp,treated_plan\n{conflict}\n", features)
 
 
 def test_in_one_table_only_measurements_become_features(joined):
