@@ -13,6 +13,7 @@ from sequela.cli.offline import ClinicalTable, ModelPaths, Paths, clinical_facto
 from sequela.engine.errors import InputError
 
 if TYPE_CHECKING:
+    from sequela.engine.dicom.loading import LastScan
     from sequela.engine.dicom.manifest import Plan
     from sequela.engine.organs.names import Aliases
 
@@ -52,16 +53,24 @@ def assess(
 
     from sequela.cli.terminal.assessment import summary_lines
     from sequela.engine import assess as engine
+    from sequela.engine.dicom.loading import LastScan
 
     models, aliases = site_setup(config, model)
     chosen = choices.given_choices(context)
-    plans = _courses(paths, only or (), chosen, aliases) if add_up else find_plans(paths, only or (), chosen)
+    last_scan = LastScan()
+    plans = _courses(paths, only or (), chosen, aliases, last_scan) if add_up else find_plans(paths, only or (), chosen)
     factors = clinical_factors(clinical, models, [plan.patient.id for plan in plans])
     results = []
     shows_progress = as_json and len(plans) > 1 and sys.stderr.isatty()
     for plan in track(plans, "Assessing", console=Console(stderr=True), transient=True, disable=not shows_progress):
         assessment = (
-            engine.assess(plan.manifest, models=models, aliases=aliases, clinical=factors.get(plan.patient.id, {}))
+            engine.assess(
+                plan.manifest,
+                models=models,
+                aliases=aliases,
+                clinical=factors.get(plan.patient.id, {}),
+                last_scan=last_scan,
+            )
             if plan.manifest
             else plan.unassessed()
         )
@@ -78,12 +87,14 @@ def assess(
         raise typer.Exit(3)
 
 
-def _courses(paths: Sequence[Path], only: Sequence[str], chosen: dict[str, Any], aliases: "Aliases") -> list["Plan"]:
+def _courses(
+    paths: Sequence[Path], only: Sequence[str], chosen: dict[str, Any], aliases: "Aliases", last_scan: "LastScan"
+) -> list["Plan"]:
     from sequela.engine.choices import checked_choices
     from sequela.engine.dicom.sums import COURSE_KEY_START
     from sequela.engine.summing import summed
 
-    plans = summed(find_plans(paths, only), checked_choices(chosen), aliases)
+    plans = summed(find_plans(paths, only), checked_choices(chosen), aliases, last_scan)
     count = sum(plan.key.startswith(COURSE_KEY_START) for plan in plans)
     if chosen and (count != 1 or len({plan.patient.id for plan in plans}) > 1):
         raise InputError("With --sum, a choice is about one patient's one course. Name its plans with --only.")

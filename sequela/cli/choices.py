@@ -35,7 +35,7 @@ CtSeries = Annotated[str | None, _option("ct_series_uid", "The CT series to use.
 WithoutCt = Annotated[bool, _option("without_ct", "Go on without the CT.")]
 Fractions = Annotated[int | None, _option("fractions", "The number of fractions.")]
 DoseScale = Annotated[float | None, _option("dose_scale_gy", "What a relative dose of 1 stands for.")]
-DoseConfirmed = Annotated[bool, _option("dose_confirmed", "The dose is right despite the prescription.")]
+DoseConfirmed = Annotated[bool, _option("dose_confirmed", "The dose is right, although it is not what was expected.")]
 Pneumonectomy = Annotated[bool, _option("pneumonectomy", "The patient has one lung.")]
 
 

@@ -82,6 +82,7 @@ def _assessed(
 ) -> list["Assessment"]:
     from sequela.engine.assess import assess
     from sequela.engine.comparison import MOST_PLANS
+    from sequela.engine.dicom.loading import LastScan
 
     if add_up and only:
         raise InputError("With --sum each PATH is one course, so --only has nothing to choose.")
@@ -93,8 +94,11 @@ def _assessed(
             + ("Name the alternatives with --only." if len(plans) > 1 else "Add an alternative's dose and plan.")
         )
     factors = clinical_factors(clinical, models, [plans[0].patient.id]).get(plans[0].patient.id, {})
+    last_scan = LastScan()
     assessments = [
-        assess(plan.manifest, models=models, aliases=aliases, clinical=factors) if plan.manifest else plan.unassessed()
+        assess(plan.manifest, models=models, aliases=aliases, clinical=factors, last_scan=last_scan)
+        if plan.manifest
+        else plan.unassessed()
         for plan in plans
     ]
     if stopped := [one for one in assessments if one.status in ("held", "waiting")]:

@@ -72,7 +72,7 @@ def clinical_factors(
 
     if table is None:
         return {}
-    factors = read_clinical_table(table, models)
+    factors = read_clinical_table(table, models, tell)
     if absent := [patient for patient in dict.fromkeys(patient_ids) if patient not in factors]:
         alike = {_loosely(patient): patient for patient in factors}
         if near := next((patient for patient in absent if _loosely(patient) in alike), None):

@@ -9,12 +9,11 @@ from types import MappingProxyType
 import numpy as np
 
 from sequela import __version__
-from sequela.engine.assessment import Assessment, PlanningSystemDvh, StructureDose
+from sequela.engine.assessment import Assessment, StructureDose
 from sequela.engine.case import Case
-from sequela.engine.dicom.files import read_dataset
-from sequela.engine.dicom.loading import load_case, plan_as_exported
+from sequela.engine.cross_check import cross_checks
+from sequela.engine.dicom.loading import LastScan, load_case, plan_as_exported
 from sequela.engine.dicom.manifest import Manifest
-from sequela.engine.dicom.stored_dvhs import stored_dvhs
 from sequela.engine.dose import Delivery, Dose
 from sequela.engine.errors import Hold, Reason
 from sequela.engine.factors import AGE
@@ -44,10 +43,11 @@ def assess(
     models: Sequence[Model] | None = None,
     aliases: Aliases = NO_ALIASES,
     clinical: Clinical = NO_FACTORS,
+    last_scan: LastScan | None = None,
 ) -> Assessment:
     """A plan that needs a person comes back as held. Only a file that cannot be opened raises."""
     try:
-        case = load_case(manifest, root, aliases)
+        case = load_case(manifest, root, aliases, last_scan)
     except Hold as hold:
         held = {"status": "held", "reasons": (hold.reason,), "questions": hold.questions}
         return Assessment.model_validate(_inputs(manifest) | held | {"plan": plan_as_exported(manifest)})
@@ -60,8 +60,9 @@ def assess_case(case: Case, models: Sequence[Model] | None = None, clinical: Cli
     predictions = with_sparing(predict(models, case, known))
     organs = {name: _structure_dose(case, organ) for name, organ in case.organs.items()}
     targets = {name: _structure_dose(case, Organ(name, target, (name,))) for name, target in case.targets.items()}
-    cautions = tuple(dict.fromkeys((*case.cautions, *_coverage_cautions(case, organs))))
-    limits, guidance_notes = guidance(case)
+    stored_dvhs, disagreements = cross_checks(case, targets | organs)
+    cautions = tuple(dict.fromkeys((*case.cautions, *_coverage_cautions(case, organs), *disagreements)))
+    limits, guidance_notes = guidance(case, known)
     notes = [*case.notes, *guidance_notes]
     if AGE not in known and any(prediction.has_result for prediction in predictions):
         notes.append("The patient's age is unknown, and was taken to be adult.")
@@ -79,7 +80,7 @@ def assess_case(case: Case, models: Sequence[Model] | None = None, clinical: Cli
             "guidance": limits,
             "predictions": predictions,
             "models": [model.card for model in models],
-            "planning_system_dvhs": tuple(_cross_checks(case, targets | organs)),
+            "planning_system_dvhs": stored_dvhs,
             "picture": slice_picture(case, telling_level_mm(case)),
             "ventilation": summarise_ventilation(case),
         }
@@ -144,21 +145,4 @@ def _coverage_cautions(case: Case, doses: dict[str, StructureDose]) -> Iterator[
                 "partly_covered",
                 f"The dose grid covers {percent_covered(case.dvh(organ))} of {name}. Only the figures that the rest "
                 "cannot change much are given.",
-            )
-
-
-def _cross_checks(case: Case, doses: dict[str, StructureDose]) -> Iterator[PlanningSystemDvh]:
-    term, *others = case.manifest.doses
-    if others or term.multiplier != 1:
-        return
-    stored = stored_dvhs(read_dataset(case.root / term.header.location), case.manifest.structure_set.uid)
-    for ours in doses.values():
-        roi, *more = *ours.rois, *ours.subtracted_rois
-        if not more and (theirs := stored.get(case.drawing.rois[roi].number)):
-            yield PlanningSystemDvh(
-                roi=roi,
-                their_volume_cc=theirs.volume_cc,
-                their_mean_gy=theirs.mean_gy,
-                volume_cc=ours.volume_cc,
-                mean_gy=ours.mean_gy,
             )

@@ -15,6 +15,7 @@ Curve = tuple[tuple[float, float], ...]
 
 class Patient(Record):
     id: str
+    issuer: str = ""  # of the id
     name: str = ""  # as DICOM writes it: Family^Given, with = between scripts
     birth_date: str = ""  # YYYYMMDD
     sex: str = ""
@@ -152,6 +153,7 @@ class Prediction(Record):
     unit: str | None = None  # of a quantity
     interval: tuple[float, float] | None = None  # 95%, of a trained model
     unknown_factors: tuple[str, ...] = ()
+    assumptions: tuple[str, ...] = ()  # about unknown factors that could rule the model out
     inputs: dict[str, str] = Field(default_factory=dict)  # label -> value with its unit
     notes: tuple[str, ...] = ()
     drivers: tuple[Driver, ...] = ()
@@ -175,6 +177,7 @@ class SlicePicture(Record):
     ct_hu: Raster | None
     dose_gy: Raster
     outlines_mm: dict[str, tuple[PackedArray, ...]]  # structure -> closed polygons of (x, y)
+    body_mm: tuple[PackedArray, ...] = ()  # its outline, where there is no CT
 
 
 class PlanningSystemDvh(Record):

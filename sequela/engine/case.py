@@ -30,6 +30,7 @@ class Case:
     lungs: Organ | None  # what the lung models use: Lungs-GTV, or the nearest to it that is drawn
     targets: dict[str, Structure]  # by ROI name
     gtvs: tuple[Structure, ...]
+    body: Structure | None
     dvhs: Dvhs
     cautions: tuple[Reason, ...]
     notes: tuple[str, ...]

@@ -1,6 +1,7 @@
 """What a person decided about one plan, where its files leave a question open."""
 
 from collections.abc import Mapping
+from itertools import combinations
 from typing import Any
 
 from pydantic import Field, ValidationError
@@ -20,7 +21,7 @@ class Choices(Record):
     without_ct: bool = False
     fractions: int | None = Field(None, ge=1, le=200)
     dose_scale_gy: float | None = Field(None, gt=0, le=1000)  # what a relative dose of 1 stands for
-    dose_confirmed: bool = False  # the dose is right although it is far from the prescription
+    dose_confirmed: bool = False  # the dose is right, although it is far from what was expected
     rois: dict[str, tuple[str, ...]] = Field(default_factory=dict)  # TG-263 name -> ROI names; none: not drawn
     pneumonectomy: bool = False
 
@@ -40,7 +41,7 @@ class Choices(Record):
             (self.without_ct, "Go on without the CT"),
             (self.fractions, f"{self.fractions} fractions"),
             (self.dose_scale_gy, f"A relative dose of 1 is {self.dose_scale_gy or 0:g} Gy"),
-            (self.dose_confirmed, "The dose is right, although it differs from the prescription"),
+            (self.dose_confirmed, "The dose is right as it stands"),
             (self.pneumonectomy, "The patient has one lung"),
             *((True, f"{organ} is {' + '.join(rois) or 'not drawn'}") for organ, rois in self.rois.items()),
         ]
@@ -50,6 +51,9 @@ class Choices(Record):
 def checked_choices(typed: Mapping[str, Any]) -> Choices:
     """From what a person typed, with each organ under its TG-263 name."""
     rois = {organ_name(organ): names for organ, names in typed.get("rois", {}).items()}
+    for (organ, names), (other, others) in combinations(rois.items(), 2):
+        if names and set(names) == set(others):
+            raise InputError(f"'{' + '.join(names)}' cannot be both {organ} and {other}. Choose it for one of them.")
     try:
         return Choices.model_validate({**typed, "rois": rois})
     except ValidationError as error:

@@ -1,6 +1,6 @@
 """Clinical factors by patient, from a table or one at a time."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from difflib import get_close_matches
 from pathlib import Path
 
@@ -10,6 +10,7 @@ from sequela.engine.models.model import Model
 from sequela.engine.tables import PATIENT_ID_NAMES, Table, cells, read_table
 
 _MISSPELT = 0.88
+_COLUMNS_NAMED = 12
 
 
 def factors(models: Iterable[Model]) -> dict[str, Factor]:
@@ -31,12 +32,19 @@ def check_factor(name: str, text: str, models: Sequence[Model]) -> tuple[str, st
     return factor.name, value
 
 
-def read_clinical_table(path: Path, models: Sequence[Model]) -> dict[str, dict[str, str]]:
-    """Patient id -> factor -> value. An empty cell is unknown, and columns that are no factor are left alone."""
+def read_clinical_table(
+    path: Path, models: Sequence[Model], tell: Callable[[str], object] | None = None
+) -> dict[str, dict[str, str]]:
+    """Patient id -> factor -> value. An empty cell is unknown. Columns that are no factor are named to `tell`."""
     table = read_table(path, PATIENT_ID_NAMES)
     ids = table.texts(table.key)
     patients: dict[str, dict[str, str]] = {patient: {} for patient in ids if patient}
-    for column, factor in _factor_columns(table, factors(models)).items():
+    columns = _factor_columns(table, factors(models))
+    if tell and (unread := [repr(column) for column in table.columns if column not in (*columns, table.key)]):
+        read = ", ".join(factor.name for factor in columns.values())
+        named = ", ".join(unread[:_COLUMNS_NAMED]) + " and more" * (len(unread) > _COLUMNS_NAMED)
+        tell(f"Read from {path.name}: {read}. Not read, as no factor is so called: {named}.")
+    for column, factor in columns.items():
         texts = table.texts(column)
         distinct = tuple(set(texts))
         readings: dict[str, str | None] = {}

@@ -1,24 +1,20 @@
-"""How much a plan gives, where and in what fractions, and whether that agrees with its prescription."""
+"""How much a plan gives, where and in what fractions."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
-from sequela.engine.assessment import Question
-from sequela.engine.dicom.dose_terms import facts
 from sequela.engine.dicom.findings import Findings
 from sequela.engine.dicom.manifest import Manifest
 from sequela.engine.dose import Dose
-from sequela.engine.errors import Hold
+from sequela.engine.dose_level import check_level, misses_targets, prescription_gy
 from sequela.engine.features.dvh import Dvhs
 from sequela.engine.features.metrics import measure
 from sequela.engine.geometry import Floats
 from sequela.engine.structures import Structure
 
 PRESCRIPTION = "prescription"
-_CAUTION_SHARE, _HOLD_FACTOR = 0.15, 2
-_STEREOTACTIC_GY, _STEREOTACTIC_HOT_SHARE = 5, 0.5
 _TREATED_SHARE = 0.5  # of the highest median; a target with less belongs to another plan
 _HIGH_DOSE_SHARE = 0.85  # of D2cc
 _MOST_POINTS = 20_000
@@ -50,7 +46,7 @@ def describe_course(manifest: Manifest, dvhs: Dvhs, targets: Mapping[str, Struct
     medians_gy = {name: gy for name, target in targets.items() if (gy := measure("Dmedian", dvhs.of(target)).value)}
     d2cc_gy = dvhs.dose.hottest_gy(2)
     hottest = max(medians_gy, key=medians_gy.__getitem__, default=None)
-    if hottest:
+    if hottest and not misses_targets(hottest, medians_gy[hottest], d2cc_gy, manifest, findings):
         dose_gy, source = medians_gy[hottest], f"median dose of {hottest}"
         treated = [targets[name] for name, gy in medians_gy.items() if gy >= _TREATED_SHARE * dose_gy]
         points = np.concatenate([target.sketch[0] for target in treated])
@@ -61,37 +57,13 @@ def describe_course(manifest: Manifest, dvhs: Dvhs, targets: Mapping[str, Struct
         points = core = _high_dose_points(dvhs.dose, _HIGH_DOSE_SHARE * d2cc_gy)
         volumes = np.ones(len(points))
 
-    if prescription_gy := _prescription_gy(manifest):
-        _compare(prescription_gy, dose_gy, source, manifest, findings)
-        if not manifest.choices.dose_confirmed:
-            dose_gy, source = prescription_gy, PRESCRIPTION
+    check_level(dose_gy, source, manifest, findings)
+    if (prescribed_gy := prescription_gy(manifest)) and not manifest.choices.dose_confirmed:
+        dose_gy, source = prescribed_gy, PRESCRIPTION
     # A boost's fraction size is the one in its own target, which need not be the hottest target of the sum.
     of_parts_gy = tuple(gy for part in manifest.parts for gy in part.fraction_doses_gy)
     fraction_doses_gy = of_parts_gy or _fraction_doses_gy(dose_gy, manifest.fractions, dvhs.dose, core)
     return Course(dose_gy, source, fraction_doses_gy, points, volumes / volumes.sum(), core.mean(axis=0))
-
-
-def _prescription_gy(manifest: Manifest) -> float | None:
-    """A sum of plans has none: theirs may be for different targets, or each for the whole course."""
-    named = {uid for term in manifest.doses for uid in facts(term.header).plan_uids}
-    if manifest.parts or len(manifest.plans) != 1 or len(named) > 1:
-        return None
-    return manifest.plans[0].plan.prescription_gy if manifest.plans[0].plan else None
-
-
-def _compare(prescription_gy: float, found_gy: float, source: str, manifest: Manifest, findings: Findings) -> None:
-    ratio = found_gy / prescription_gy
-    is_stereotactic = prescription_gy / (manifest.fractions or np.inf) >= _STEREOTACTIC_GY
-    if 1 - _CAUTION_SHARE <= ratio <= 1 + (_STEREOTACTIC_HOT_SHARE if is_stereotactic else _CAUTION_SHARE):
-        return
-    message = f"The plan prescribes {prescription_gy:.4g} Gy, but the {source} is {found_gy:.3g} Gy."
-    if manifest.choices.dose_confirmed:
-        findings.notes.append(message)
-    elif 1 / _HOLD_FACTOR <= ratio <= _HOLD_FACTOR:
-        findings.caution("prescription_differs", f"{message} Check that the dose is the whole of this plan.")
-    else:
-        advice = "The file may hold one fraction or one beam. Export the whole plan's dose, or confirm this one."
-        raise Hold("prescription_differs", f"{message} {advice}", Question(choice="dose_confirmed"))
 
 
 def _high_dose_points(dose: Dose, least_gy: float) -> Floats:

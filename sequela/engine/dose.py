@@ -1,5 +1,6 @@
 """A course's dose: any number of grids, added at the points that are asked for."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -73,9 +74,15 @@ class Dose:
     def hottest_gy(self, volume_cc: float) -> float:
         """The least dose in the hottest voxels that make up this volume, anywhere on the grid."""
         grid, values = self.total_gy.grid, self.total_gy.values
-        voxel_cc = np.einsum("k,j,i->kji", *(np.gradient(axis) for axis in (grid.z_mm, grid.y_mm, grid.x_mm))) / 1000
-        count = min(int(volume_cc / voxel_cc.min()) + 1, values.size)
-        hottest = np.argpartition(values, -count, axis=None)[-count:]
+        widths_mm = [np.gradient(axis) for axis in (grid.z_mm, grid.y_mm, grid.x_mm)]
+        count = int(1000 * volume_cc / math.prod(widths.min() for widths in widths_mm)) + 1
+        # At least `count` voxels reach the peak of the row that ranks there, so no cooler voxel is needed.
+        row_peaks = np.sort(values.max(axis=2), axis=None)
+        candidates = np.flatnonzero(values >= (row_peaks[-count] if count <= len(row_peaks) else 0))
+        count = min(count, len(candidates))
+        hottest = candidates[np.argpartition(values.ravel()[candidates], -count)[-count:]]
         hottest = hottest[np.argsort(-values.ravel()[hottest])]
-        last = min(int(np.searchsorted(np.cumsum(voxel_cc.ravel()[hottest]), volume_cc)), count - 1)
+        indices = np.unravel_index(hottest, grid.shape)
+        voxels_cc = np.prod([widths[index] for widths, index in zip(widths_mm, indices, strict=True)], axis=0) / 1000
+        last = min(int(np.searchsorted(np.cumsum(voxels_cc), volume_cc)), count - 1)
         return float(values.ravel()[hottest[last]])

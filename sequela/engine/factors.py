@@ -52,7 +52,13 @@ class Factor(Record):
 
 # Codes such as 0, 1 and 2 are left out on purpose: each scale numbers its levels in its own way.
 BUILT_IN = (
-    Factor(name=AGE, label="age", kind="number", limits=(0, 120), headers=("age_years", "age_y")),
+    Factor(
+        name=AGE,
+        label="age",
+        kind="number",
+        limits=(0, 120),
+        headers=("age_years", "age_y", "age_at_rt", "age_at_radiotherapy", "age_at_treatment"),
+    ),
     Factor(
         name="smoking",
         label="smoking",

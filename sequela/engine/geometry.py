@@ -4,7 +4,7 @@ Arrays are indexed [z, y, x] and every axis ascends, whatever the patient's posi
 Points are rows of (x, y, z) in DICOM patient millimetres.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -56,6 +56,9 @@ class Grid:
             and np.allclose(self.axes, other.axes, atol=1e-6)
             and all(np.allclose(ours, theirs, rtol=0, atol=POSITION_TOLERANCE_MM) for ours, theirs in pairs)
         )
+
+    def cropped(self, box: tuple[slice, ...]) -> "Grid":
+        return replace(self, z_mm=self.z_mm[box[0]], y_mm=self.y_mm[box[1]], x_mm=self.x_mm[box[2]])
 
     def plane_points_mm(self, z_mm: float) -> Floats:
         """The voxel centres of one plane, in array order."""

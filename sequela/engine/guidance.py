@@ -1,11 +1,13 @@
 """Published dose limits beside a plan's values, for the plans that each was written for."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
 from sequela.engine.assessment import Guidance
 from sequela.engine.case import Case
+from sequela.engine.models.eligibility import unfit_for_models
+from sequela.engine.models.model import Clinical
 from sequela.engine.organs.anatomy import odd_volume
 from sequela.engine.organs.names import PAROTIDS
 from sequela.engine.organs.organ import Organ
@@ -52,31 +54,36 @@ ONE_PAROTID = Limit("QUANTEC", "Dmean", "Gy", 20, remark=" in one")
 BOTH_PAROTIDS = Limit("QUANTEC", "Dmean", "Gy", 25, remark=" in both")
 
 HYTEC_NOTE = "HyTEC names interstitial lung disease as a particular risk, even within its limits."
+ONE_LUNG_NOTE = "The published lung limits are for two lungs, so none is shown."
 PAROTID_NOTE = "QUANTEC's parotid guidance is met by either limit: one gland under 20 Gy, or both under 25 Gy."
 
 
-def guidance(case: Case) -> tuple[tuple[Guidance, ...], tuple[str, ...]]:
+def guidance(case: Case, clinical: Clinical) -> tuple[tuple[Guidance, ...], tuple[str, ...]]:
     """The rows, and the notes that go with them."""
     site, course = case.plan.site, case.course
-    if case.manifest.physical_only:
+    if unfit_for_models(case, clinical):
         return (), ()
     if site == "thorax" and case.plan.fractions in _HYTEC_FRACTIONS:
         limits = HYTEC_LUNGS if min(course.fraction_doses_gy) >= _LEAST_STEREOTACTIC_GY else ()
-        rows = tuple(
-            row for limit in limits if not case.manifest.choices.pneumonectomy for row in limit.beside(case, case.lungs)
-        )
+        rows = tuple(_lungs(case, limits))
         return rows, (HYTEC_NOTE,) if rows else ()
     if not course.reaches(_LEAST_COURSE_GY) or course.fractions_outside(*_CONVENTIONAL_GY):
         return (), ()
     if site == "head and neck":
         rows = _parotids(case)
         return rows, (PAROTID_NOTE,) if rows else ()
-    return tuple(_chest(case)) if site else (), ()
+    if not site:
+        return (), ()
+    return tuple(_chest(case)), (ONE_LUNG_NOTE,) if case.manifest.choices.pneumonectomy else ()
+
+
+def _lungs(case: Case, limits: Iterable[Limit]) -> Iterator[Guidance]:
+    for limit in () if case.manifest.choices.pneumonectomy else limits:
+        yield from limit.beside(case, case.lungs)
 
 
 def _chest(case: Case) -> Iterator[Guidance]:
-    for limit in QUANTEC_LUNGS:
-        yield from limit.beside(case, case.lungs)
+    yield from _lungs(case, QUANTEC_LUNGS)
     if (heart := case.organs.get("Heart")) and not odd_volume(heart):
         yield from HEART.beside(case, heart)
     if esophagus := case.organs.get("Esophagus"):

@@ -34,8 +34,10 @@ def slice_picture(case: Case, z_mm: float) -> SlicePicture:
         index = int(np.abs(case.ct_hu.grid.z_mm - z_mm).argmin())
         z_mm, ct = float(case.ct_hu.grid.z_mm[index]), _patient_on(case.ct_hu, index)
     outlines = {name: found for name, one in _outlined(case).items() if (found := _outlines_mm(one, z_mm))}
-    extent_mm = ct.extent_mm if ct else _extent_mm(case.dose.total_gy.grid, outlines)
-    return SlicePicture(z_mm=z_mm, ct_hu=ct, dose_gy=_dose_on(case, extent_mm, z_mm), outlines_mm=outlines)
+    body = _outlines_mm(case.body, z_mm) if case.body and not ct else ()
+    extent_mm = ct.extent_mm if ct else _extent_mm(case.dose.total_gy.grid, [body, *outlines.values()])
+    dose_gy = _dose_on(case, extent_mm, z_mm)
+    return SlicePicture(z_mm=z_mm, ct_hu=ct, dose_gy=dose_gy, outlines_mm=outlines, body_mm=body)
 
 
 def _outlined(case: Case) -> dict[str, Structure]:
@@ -76,9 +78,9 @@ def _span(has_tissue: NDArray[np.bool_], step_mm: float) -> slice:
     return slice(max(filled[0] - margin, 0), filled[-1] + margin + 1) if len(filled) else slice(None)
 
 
-def _extent_mm(grid: Grid, outlines: dict[str, tuple[Floats, ...]]) -> tuple[float, float, float, float]:
+def _extent_mm(grid: Grid, outlines: list[tuple[Floats, ...]]) -> tuple[float, float, float, float]:
     corners = np.array([(x, y, z) for x in grid.x_mm[[0, -1]] for y in grid.y_mm[[0, -1]] for z in grid.z_mm[[0, -1]]])
-    points = np.vstack([(corners @ grid.axes)[:, :2], *(polygon for one in outlines.values() for polygon in one)])
+    points = np.vstack([(corners @ grid.axes)[:, :2], *(polygon for one in outlines for polygon in one)])
     (left, front), (right, back) = points.min(axis=0) - _MARGIN_MM, points.max(axis=0) + _MARGIN_MM
     return left, right, front, back
 

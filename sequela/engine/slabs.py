@@ -31,7 +31,7 @@ class Slices:
     def bounds_mm(self, z_mm: Floats) -> Floats | None:
         """The (low, high) of each contour's slab, equal for those on one plane. None if nothing gives a thickness."""
         if self._ct_z_mm is not None and (found := _on_slices(z_mm, self._ct_z_mm)) is not None:
-            return _slab_bounds(self._ct_z_mm, np.zeros(len(self._ct_z_mm) - 1, bool))[found]
+            return _slab_bounds(self._ct_z_mm, _too_thick(self._ct_z_mm) & _stand_out(self._ct_z_mm))[found]
         own = _distinct(z_mm)
         for planes in self._longest_first:
             if (found := _on_slices(z_mm, planes)) is not None:
@@ -42,13 +42,19 @@ class Slices:
         return None if usual is None else own[0] + np.median(np.diff(usual)) * np.tile([-0.5, 0.5], (len(z_mm), 1))
 
     def _gaps(self, planes: Floats) -> NDArray[np.bool_]:
-        steps = np.diff(planes)
-        if len(steps) == 1:
-            return np.zeros(1, bool)
-        beside = np.maximum(np.append(steps[1:], 0), np.insert(steps[:-1], 0, 0))
         shared = np.array([self._structures_with_step[step] > 1 for step in pairwise(np.round(planes, 1))])
-        too_thick = steps > max(THICKEST_SLICE_MM, _GAP_RATIO * np.quantile(steps, 0.5, method="lower"))
-        return too_thick | ((steps > _GAP_RATIO * beside) & ~shared)
+        return _too_thick(planes) | (_stand_out(planes) & ~shared & (len(planes) > 2))
+
+
+def _too_thick(planes: Floats) -> NDArray[np.bool_]:
+    steps = np.diff(planes)
+    return steps > max(THICKEST_SLICE_MM, _GAP_RATIO * np.quantile(steps, 0.5, method="lower"))
+
+
+def _stand_out(planes: Floats) -> NDArray[np.bool_]:
+    """The steps that are much wider than both their neighbours."""
+    steps = np.diff(planes)
+    return steps > _GAP_RATIO * np.maximum(np.append(steps[1:], 0), np.insert(steps[:-1], 0, 0))
 
 
 def _distinct(z_mm: Floats) -> Floats:

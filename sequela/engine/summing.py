@@ -1,30 +1,40 @@
 """Each patient's plans from some folders, added up into a course."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
+from sequela.engine.case import Case
 from sequela.engine.choices import Choices
-from sequela.engine.dicom.loading import load_case
+from sequela.engine.dicom.loading import LastScan, load_case
 from sequela.engine.dicom.manifest import Manifest, Plan
 from sequela.engine.dicom.sums import Part, course_key, course_manifest, on_one_ct, plan_uids
 from sequela.engine.errors import Hold, Reason
 from sequela.engine.organs.names import NO_ALIASES, Aliases
 
+_Load = Callable[[Manifest], Case]
 
-def summed(plans: Sequence[Plan], choices: Choices | None = None, aliases: Aliases = NO_ALIASES) -> list[Plan]:
+
+def summed(
+    plans: Sequence[Plan],
+    choices: Choices | None = None,
+    aliases: Aliases = NO_ALIASES,
+    last_scan: LastScan | None = None,
+) -> list[Plan]:
     """A course stands in place of its parts. A refused one is held with the reason, and its parts follow it."""
     by_patient = defaultdict(list)
     for plan in plans:
         by_patient[plan.patient.id].append(plan)
-    return [plan for own in by_patient.values() for plan in _of_one_patient(own, choices or Choices(), aliases)]
+    load = partial(load_case, aliases=aliases, last_scan=last_scan or LastScan())
+    return [plan for own in by_patient.values() for plan in _of_one_patient(own, choices or Choices(), load)]
 
 
-def _of_one_patient(plans: list[Plan], choices: Choices, aliases: Aliases) -> list[Plan]:
+def _of_one_patient(plans: list[Plan], choices: Choices, load: _Load) -> list[Plan]:
     wanted = [plan for plan in plans if plan.state != "ignored" and not _repeats_others(plan, plans)]
     if len(wanted) < 2:
         return plans
     sets = _by_ct(wanted)
-    courses = [_course(members, wanted, choices, aliases) for members in sets]
+    courses = [_course(members, wanted, choices, load) for members in sets]
     added = {plan.key for course, members in zip(courses, sets, strict=True) if course.manifest for plan in members}
     return [*courses, *(plan for plan in plans if plan.key not in added)]
 
@@ -48,9 +58,9 @@ def _by_ct(plans: list[Plan]) -> list[list[Plan]]:
     return [[plan for plan, _ in members] for members in sets if len(members) > 1] or [plans]
 
 
-def _course(members: list[Plan], wanted: list[Plan], choices: Choices, aliases: Aliases) -> Plan:
+def _course(members: list[Plan], wanted: list[Plan], choices: Choices, load: _Load) -> Plan:
     try:
-        manifest = course_manifest([_part(plan, aliases) for plan in members], choices)
+        manifest = course_manifest([_part(plan, load) for plan in members], choices)
     except Hold as hold:
         return Plan(
             key=course_key(plan.key for plan in members),
@@ -74,11 +84,11 @@ def _course(members: list[Plan], wanted: list[Plan], choices: Choices, aliases: 
     )
 
 
-def _part(plan: Plan, aliases: Aliases) -> Part:
+def _part(plan: Plan, load: _Load) -> Part:
     if not plan.manifest:
         raise _unfit(plan, plan.reasons[0])
     try:
-        case = load_case(plan.manifest, aliases=aliases)
+        case = load(plan.manifest)
     except Hold as hold:
         raise _unfit(plan, hold.reason) from None
     return Part(plan.manifest, case.plan, case.cautions)

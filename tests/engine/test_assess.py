@@ -14,11 +14,13 @@ from sequela.engine.choices import Choices
 from sequela.engine.commissioning import assess_objects
 from sequela.engine.dicom.folders import scan
 from sequela.engine.dicom.grouping import group
-from sequela.engine.dicom.loading import load_case
+from sequela.engine.dicom.loading import LastScan, load_case
 from sequela.engine.models.check_values import NO_RISK_FACTORS
 from sequela.engine.phantoms import TINY_MM, BlockChest, HeadNeck, answers, write
-from sequela.engine.phantoms.block_chest import ORGANS, TOTAL
+from sequela.engine.phantoms.analytic import Solid
+from sequela.engine.phantoms.block_chest import BODY, ORGANS, TOTAL
 from sequela.engine.phantoms.rt_objects import Group
+from sequela.reports.first_page import in_words
 
 GENTLE = TOTAL * (2 / 3)  # 40 Gy to the tumour
 
@@ -102,6 +104,33 @@ def test_the_curve_passes_through_the_plan(case_of):
             curve = prediction.dose_response
             ends = [np.interp(curve.plan_gy, *zip(*side, strict=True)) for side in (curve.lowest, curve.highest)]
             assert ends == pytest.approx(prediction.range or [prediction.value] * 2, abs=1e-3)
+
+
+def test_page_one_says_what_a_single_figure_leaves_out(case_of):
+    [lung] = in_words(assess_case(case_of("chest")))["cards"]
+    assert "(Appelt 2014). To narrow that, enter: lung comorbidity" in lung["remarks"][-1]
+    assert in_words(assess_case(case_of("chest"), clinical=NO_RISK_FACTORS))["cards"][0]["remarks"] == []
+
+    assert "Not for postoperative treatment." in in_words(assess_case(case_of("neck")))["cards"][0]["remarks"]
+    known = assess_case(case_of("neck"), clinical={"postoperative": "no", "baseline_dry_mouth": "none"})
+    assert in_words(known)["cards"][0]["remarks"] == []
+
+
+def test_a_kept_scan_serves_only_the_plans_that_were_made_on_it(case_of):
+    last_scan = LastScan()
+    first, again, other = (
+        load_case(case_of(name).manifest, last_scan=last_scan) for name in ("chest", "chest", "neck")
+    )
+    assert again.ct_hu is first.ct_hu
+    assert np.array_equal(other.ct_hu.values, case_of("neck").ct_hu.values)
+    assert other.organs.keys() == case_of("neck").organs.keys()
+
+
+def test_with_no_ct_the_picture_shows_the_body():
+    [assessment] = assess_objects(
+        BlockChest(organs=ORGANS | {"Body": Solid((BODY,))}, ct_sent=False).datasets, Choices()
+    )
+    assert np.array_equal(*assessment.picture.body_mm, BODY.corners)
 
 
 def test_an_assessment_survives_being_stored(case_of):

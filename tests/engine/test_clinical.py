@@ -60,6 +60,13 @@ def test_what_is_ambiguous_is_refused_with_its_cause(tmp_path, old, new, cause):
         read(tmp_path, CLEAN.replace(old, new))
 
 
+def test_columns_that_are_not_read_are_named(tmp_path):
+    (tmp_path / "key.csv").write_text("patient_id,Age at RT,COPD\n7,61,Y\n")
+    told = []
+    assert read_clinical_table(tmp_path / "key.csv", [], told.append) == {"7": {"age": "61"}}
+    assert told == ["Read from key.csv: age. Not read, as no factor is so called: 'COPD'."]
+
+
 def test_one_factor_at_a_time():
     assert check_factor("Tumor location", "RLL", []) == ("tumour_location", "lower")
     assert check_factor("KL-6", "412,5", []) == ("kl6", "412.5")

@@ -123,3 +123,15 @@ def test_in_any_order_a_plan_is_ready_once_its_inputs_are_in_and_never_before(na
             assert not any(plan.state == "held" for plan in plans)
 
     arrive()
+
+
+@pytest.mark.parametrize(
+    ("name", "code"),
+    [("Beam doses beside an all-zero plan dose", "dose_all_zero"), ("Session dose", "fractions_unknown")],
+)
+def test_a_dose_that_needs_the_rest_of_its_export_is_held_only_once_that_is_overdue(name, code, tmp_path):
+    first = next(dataset for dataset in FORMS[name].datasets() if dataset.Modality == "RTDOSE")
+    headers = [read_header(path, str(path)) for path in write([first], tmp_path)]
+    [early], [late] = (group(headers, clock=Clock(now=now)) for now in (59, 61))
+    assert (early.state, early.recheck_at) == ("waiting", 60)
+    assert (late.state, late.reasons[0].code) == ("held", code)

@@ -12,6 +12,7 @@ from sequela.engine.dicom.manifest import DoseTerm
 # Best first: a file that holds more of the course is used in place of its parts.
 WHOLE_COURSE = ("PLAN", "MULTI_PLAN")
 PER_GROUP = ("FRACTION", "BEAM", "FRACTION_SESSION", "BEAM_SESSION")
+SCALE_UNUSED = "The RTDOSE is in Gy, so the dose scale that was entered is not used."
 _SAME_FRACTION_SIZE = 0.02
 _HOW_MANY_FRACTIONS = Question(choice="fractions")
 
@@ -58,7 +59,9 @@ def course_dose(doses: list[Header], plans: list[Header], choices: Choices, find
     else:
         course = _without_plan(doses, choices, findings)
 
-    terms = tuple(_in_gray(term, choices) for term in course.terms)
+    terms = tuple(_in_gray(term, plan_facts, choices) for term in course.terms)
+    if choices.dose_scale_gy and all(facts(term.header).units == "GY" for term in terms):
+        findings.notes.append(SCALE_UNUSED)
     return CourseDose(terms, course.fractions, _no_photon_model(terms, plan_facts) or course.physical_only)
 
 
@@ -104,7 +107,8 @@ def _planned_fractions(plan: PlanFacts) -> int | None:
 
 def _whole_course(dose: Header, plans: list[PlanFacts], choices: Choices, findings: Findings) -> CourseDose:
     fractions = choices.fractions
-    if facts(dose).summation == "MULTI_PLAN" and not fractions:
+    is_a_sum = facts(dose).summation == "MULTI_PLAN" or len(facts(dose).plan_uids) > 1
+    if is_a_sum and not fractions:
         numbers = [_planned_fractions(plan) or 0 for plan in plans]
         sizes = [plan.prescription_gy / n for plan, n in zip(plans, numbers, strict=True) if n and plan.prescription_gy]
         if not sizes or len(sizes) < len(facts(dose).plan_uids) or max(sizes) > min(sizes) * (1 + _SAME_FRACTION_SIZE):
@@ -226,14 +230,17 @@ def _sessions(fractions: int | None, findings: Findings) -> int:
     return fractions
 
 
-def _in_gray(term: DoseTerm, choices: Choices) -> DoseTerm:
+def _in_gray(term: DoseTerm, plans: list[PlanFacts], choices: Choices) -> DoseTerm:
     if facts(term.header).units == "GY":
         return term
     if not choices.dose_scale_gy:
+        peak, prescribed_gy = facts(term.header).relative_peak, plans[0].prescription_gy if len(plans) == 1 else None
+        found = f" It peaks at {peak:.3g}" if peak else ""
+        found += f", and the plan prescribes {prescribed_gy:.4g} Gy." if found and prescribed_gy else "." * bool(found)
         raise NotReady(
             "held",
             "dose_relative",
-            "The RTDOSE is in relative units, not Gy. Export it in Gy, or give the dose scale: "
+            f"The RTDOSE is in relative units, not Gy.{found} Export it in Gy, or give the dose scale: "
             "the Gy that a value of 1 stands for.",
             Question(choice="dose_scale_gy"),
         )

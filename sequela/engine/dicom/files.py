@@ -75,16 +75,16 @@ def parsing(what: str) -> Iterator[None]:
         raise DamagedFile(f"{what} is damaged or cut off ({type(error).__name__}). Export it again.") from None
 
 
-def read_dataset(source: Path | BinaryIO) -> Dataset:
+def read_dataset(source: Path | BinaryIO, *, with_pixels: bool = True) -> Dataset:
     """A stream must be seekable, and holds nothing but the file."""
     if isinstance(source, Path):
         is_small = source.stat().st_size <= _PARSED_IN_MEMORY_BYTES
         with io.BytesIO(source.read_bytes()) if is_small else source.open("rb") as file:
-            return read_dataset(file)
+            return read_dataset(file, with_pixels=with_pixels)
     with parsing("The file"):
         check_outline(source)
         source.seek(0)
-        dataset = pydicom.dcmread(source, force=True)
+        dataset = pydicom.dcmread(source, force=True, stop_before_pixels=not with_pixels)
     if "TransferSyntaxUID" not in dataset.file_meta:
         is_implicit, is_little_endian = dataset.original_encoding
         explicit = uid.ExplicitVRLittleEndian if is_little_endian else uid.ExplicitVRBigEndian

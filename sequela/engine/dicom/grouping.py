@@ -8,7 +8,7 @@ from sequela.engine.assessment import Candidate
 from sequela.engine.choices import NO_PLAN, Choices
 from sequela.engine.dicom.breathing import breathing_cycle
 from sequela.engine.dicom.ct_series import planning_ct
-from sequela.engine.dicom.dose_terms import course_dose, facts, usable_doses
+from sequela.engine.dicom.dose_terms import CourseDose, course_dose, facts, usable_doses
 from sequela.engine.dicom.findings import Clock, Findings, NotReady, wait_for_link, which_of
 from sequela.engine.dicom.headers import QA_INTENTS, Header, Modality, merged_patient
 from sequela.engine.dicom.manifest import REPEAT_CT_FRACTION, Manifest, Plan
@@ -104,7 +104,7 @@ class _PatientObjects:
         _ignore_unless_for_a_patient(plans)
         if not doses:
             raise NotReady("waiting", "dose_missing", "Waiting for the RTDOSE. Send the plan's dose.")
-        course = course_dose(usable_doses(doses, choices, findings), plans, choices, findings)
+        course = self._course(doses, plans, choices, findings)
         doses = [term.header for term in course.terms]
         structure_set, needs_confirmation = self._structure_set(doses, plans, choices, findings)
         _check_frames([*doses, *plans, structure_set])
@@ -147,6 +147,19 @@ class _PatientObjects:
         ):
             raise NotReady("waiting", "settling", "Waiting a moment for the rest of the export.", recheck_at=settled)
         return manifest
+
+    def _course(self, doses: list[Header], plans: list[Header], choices: Choices, findings: Findings) -> CourseDose:
+        """What the rest of the export may yet mend is no reason to call a person."""
+        try:
+            return course_dose(usable_doses(doses, choices, findings), plans, choices, findings)
+        except NotReady as stop:
+            if stop.reason.code == "dose_all_zero":
+                wait_for_link(
+                    self.clock, doses, "beam_dose_missing", "Waiting for the beams' doses: the total is zero."
+                )
+            if stop.reason.code == "fractions_unknown" and not plans and not choices.plan_uid:
+                wait_for_link(self.clock, doses, "plan_missing", "Waiting for the RTPLAN, which gives the fractions.")
+            raise
 
     def _rt_plans(self, doses: list[Header], choices: Choices, findings: Findings) -> list[Header]:
         named = facts(doses[0]).plan_uids

@@ -47,6 +47,7 @@ class DoseFacts(Record):
     structure_set_uid: str | None
     is_all_zero: bool
     fault: tuple[str, str] | None  # the code and message of a grid that cannot be used
+    relative_peak: float | None = None  # of a dose in relative units: it tells percent from shares
 
 
 class FractionGroup(Record):
@@ -105,6 +106,7 @@ def merged_patient(headers: Sequence[Header]) -> Patient:
     patients = [header.patient for header in headers]
     return Patient(
         id=patients[0].id,
+        issuer=next((patient.issuer for patient in patients if patient.issuer), ""),
         name=next((patient.name for patient in patients if patient.name), ""),
         birth_date=next((patient.birth_date for patient in patients if patient.birth_date), ""),
         sex=next((patient.sex for patient in patients if patient.sex), ""),

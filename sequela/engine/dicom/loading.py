@@ -23,17 +23,31 @@ from sequela.engine.organs.review import review
 from sequela.engine.organs.site import treated_site
 
 
-def load_case(manifest: Manifest, root: Path = Path(), aliases: Aliases = NO_ALIASES) -> Case:
+class LastScan:
+    """Keeps the CT and contours that were read last, since the plans of a course or a comparison share them."""
+
+    def __init__(self) -> None:
+        self._read: dict[tuple[object, ...], tuple[Volume | None, StructureSet]] = {}
+
+    def of(self, manifest: Manifest, root: Path) -> tuple[Volume | None, StructureSet]:
+        key = (root, *(header.location for header in (manifest.structure_set, *manifest.ct)))
+        if key not in self._read:
+            self._read.clear()
+            ct_hu = _ct(manifest, root)
+            dataset = read_dataset(root / manifest.structure_set.location)
+            drawing = StructureSet(dataset, frame_in_file(manifest.structure_set), ct_hu.grid.z_mm if ct_hu else None)
+            self._read[key] = ct_hu, drawing
+        return self._read[key]
+
+
+def load_case(
+    manifest: Manifest, root: Path = Path(), aliases: Aliases = NO_ALIASES, last_scan: LastScan | None = None
+) -> Case:
     """Raises `Hold` when a person must act first."""
     findings = Findings(list(manifest.cautions), list(manifest.notes), list(manifest.questions))
-    ct_hu = _ct(manifest, root)
     try:
         dvhs = Dvhs(_dose(manifest, root))
-        drawing = StructureSet(
-            read_dataset(root / manifest.structure_set.location),
-            frame_in_file(manifest.structure_set),
-            ct_hu.grid.z_mm if ct_hu else None,
-        )
+        ct_hu, drawing = (last_scan or LastScan()).of(manifest, root)
     except DamagedFile as error:
         raise Hold("file_damaged", str(error)) from None
     anatomy = Anatomy(drawing, ct_hu, manifest.choices, aliases)
@@ -54,6 +68,7 @@ def load_case(manifest: Manifest, root: Path = Path(), aliases: Aliases = NO_ALI
         lungs=anatomy.lungs,
         targets=anatomy.targets,
         gtvs=tuple(anatomy.targets_of(GTV)),
+        body=anatomy.body,
         dvhs=dvhs,
         cautions=tuple(findings.cautions),
         notes=tuple(findings.notes),

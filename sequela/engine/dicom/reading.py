@@ -3,6 +3,7 @@
 import io
 import re
 from collections import Counter
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -10,6 +11,7 @@ from typing import Any, BinaryIO
 import numpy as np
 from pydicom.dataset import Dataset
 from pydicom.filereader import read_partial
+from pydicom.uid import UID, EnhancedCTImageStorage, LegacyConvertedEnhancedCTImageStorage
 
 from sequela.engine.assessment import Patient, Study
 from sequela.engine.dicom.breathing import phase_named, projection_named
@@ -45,6 +47,7 @@ __all__ = ["TRANSFER_SYNTAXES", "read_header", "read_patient_id", "same_content"
 PHANTOM_MODEL_NAME = "Sequela phantom"
 _PATIENT_ID, _START_BYTES = 0x00100020, 2**16
 _NOT_TREATMENT = ("SETUP", "OPEN_PORTFILM", "TRMT_PORTFILM")
+_FUSED_IMAGES = ("MR", "EnhancedMR", "PositronEmission", "EnhancedPET", "NuclearMedicine")  # SOP class keywords
 _ENCODING_ONLY = {
     "SpecificCharacterSet",
     "PixelData",
@@ -64,6 +67,8 @@ def read_header(source: Path | BinaryIO, location: str, received_at: float = 0.0
         sop_class = text(dataset, "SOPClassUID") or text(dataset.file_meta, "MediaStorageSOPClassUID")
         if not sop_class:
             raise DamagedFile("The file has no SOP Class UID: it is damaged or cut off. Export it again.")
+        if sop_class in (EnhancedCTImageStorage, LegacyConvertedEnhancedCTImageStorage):
+            raise DamagedFile("The file is a multi-frame CT. Export the CT as single slices (CT Image Storage).")
         if not (modality := MODALITY_OF_CLASS.get(sop_class)):
             return None
         if not text(dataset, "SOPInstanceUID"):
@@ -131,6 +136,7 @@ def _patient(dataset: Dataset, on_date: str) -> Patient:
         age = (int(on_date) - int(born)) // 10_000
     return Patient(
         id=text(dataset, "PatientID"),
+        issuer=text(dataset, "IssuerOfPatientID"),
         name=text(dataset, "PatientName"),
         birth_date=born,
         sex=text(dataset, "PatientSex").upper(),
@@ -153,6 +159,14 @@ def _uids(dataset: Dataset, *keywords: str) -> tuple[str, ...]:
     return tuple(
         filter(None, dict.fromkeys(text(item, "ReferencedSOPInstanceUID") for item in items(dataset, *keywords)))
     )
+
+
+def _ct_uids(holder: Dataset) -> Iterator[str]:
+    """A fused PET or MR image may be named too. The node takes none, so it must not wait for one."""
+    for image in items(holder, "ContourImageSequence"):
+        is_other = UID(text(image, "ReferencedSOPClassUID")).keyword.startswith(_FUSED_IMAGES)
+        if not is_other and (uid := text(image, "ReferencedSOPInstanceUID")):
+            yield uid
 
 
 def _ct_fields(dataset: Dataset) -> dict[str, Any]:
@@ -188,7 +202,7 @@ def _structure_set_fields(dataset: Dataset) -> dict[str, Any]:
     ]
     holders = [one for one in series if one.get("ContourImageSequence")] or [c for roi in rois for c in roi.contours]
     facts = StructureSetFacts(
-        slice_uids=tuple(dict.fromkeys(uid for holder in holders for uid in _uids(holder, "ContourImageSequence"))),
+        slice_uids=tuple(dict.fromkeys(uid for holder in holders for uid in _ct_uids(holder))),
         series_uids=tuple(text(one, "SeriesInstanceUID") for one in series),
         roi_names=tuple(roi.name for roi in rois),
         z_range_mm=(min(roi.z_mm.min() for roi in rois), max(roi.z_mm.max() for roi in rois)) if rois else None,
@@ -205,12 +219,14 @@ def _dose_fields(dataset: Dataset) -> dict[str, Any]:
         for beam in items(group, "ReferencedBeamSequence")
         if (beam_number := whole_number(beam, "ReferencedBeamNumber")) is not None
     )
-    fault, is_all_zero = None, False
+    fault, is_all_zero, relative_peak = None, False, None
     try:
         check_dose(dataset)
         # The receiver stays clear of decoders except where a total may stand beside its beams.
         if not dataset.file_meta.TransferSyntaxUID.is_encapsulated:
             is_all_zero = not np.frombuffer(dataset.PixelData, np.uint8).any()
+            if text(dataset, "DoseUnits").upper() == "RELATIVE":
+                relative_peak = float(read_pixels(dataset, "the RTDOSE").max()) * float(dataset.DoseGridScaling)
         elif len(beams) > 1:
             is_all_zero = not read_pixels(dataset, "the RTDOSE").any()
     except Hold as hold:
@@ -226,6 +242,7 @@ def _dose_fields(dataset: Dataset) -> dict[str, Any]:
         structure_set_uid=next(iter(_uids(dataset, "ReferencedStructureSetSequence")), None),
         is_all_zero=is_all_zero,
         fault=fault,
+        relative_peak=relative_peak,
     )
     return {"dose": facts, "label": text(dataset, "SeriesDescription"), "date": text(dataset, "ContentDate")}
 

@@ -14,6 +14,7 @@ from sequela.engine.slabs import Slices
 from sequela.engine.structures import Slab, Structure
 
 MAX_COORDINATE_MM = 10_000
+_CLOSED = ("CLOSED", "INTERPOLATED_PLANAR")  # the second is not in the standard, but some systems write it
 _FLAT_MM = 0.5  # how far one contour's points may stray from a single z
 _LEAST_VOLUME_CC = 1e-4
 _OVERLAP_ROWS = 16
@@ -43,12 +44,10 @@ def read_rois(dataset: Dataset) -> list[Roi]:
     """Every ROI that has a closed contour."""
     closed: dict[int | None, list[tuple[Dataset, float]]] = defaultdict(list)
     for drawn in items(dataset, "ROIContourSequence"):
+        roi_number = whole_number(drawn, "ReferencedROINumber")
         for contour in items(drawn, "ContourSequence"):
-            if (
-                text(contour, "ContourGeometricType").startswith("CLOSED")
-                and (z_mm := _first_z_mm(contour)) is not None
-            ):
-                closed[whole_number(drawn, "ReferencedROINumber")].append((contour, z_mm))
+            if text(contour, "ContourGeometricType").startswith(_CLOSED) and (z_mm := _first_z_mm(contour)) is not None:
+                closed[roi_number].append((contour, z_mm))
 
     listed = [(whole_number(roi, "ROINumber"), roi) for roi in items(dataset, "StructureSetROISequence")]
     if len({roi_number for roi_number, _ in listed}) < len(listed):

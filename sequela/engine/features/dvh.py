@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from sequela.engine.dose import Dose, eqd2_gy
+from sequela.engine.features.voxels import box_around
 from sequela.engine.geometry import Floats
 from sequela.engine.structures import Structure
 
@@ -163,9 +164,10 @@ def _chunks(layers: Iterator[tuple[Floats, Floats]]) -> Iterator[tuple[Floats, F
 
 def _extreme_points(structure: Structure, dose: Dose) -> Floats:
     """Interpolated dose peaks on voxel centres, which samples miss: the hottest and the coldest of those inside."""
-    total = dose.total_gy
-    if total.grid.is_oblique or not len(inside := np.flatnonzero(structure.mask(total.grid))):
+    box = box_around(structure, dose.total_gy.grid, 0)
+    grid = dose.total_gy.grid.cropped(box)
+    if grid.is_oblique or not (mask := structure.mask(grid)).any():
         return np.empty((0, 3))
-    doses_gy = total.values.ravel()[inside]
-    k, j, i = np.unravel_index(inside[[doses_gy.argmin(), doses_gy.argmax()]], total.grid.shape)
-    return np.column_stack([total.grid.x_mm[i], total.grid.y_mm[j], total.grid.z_mm[k]])
+    doses_gy = dose.total_gy.values[box][mask]
+    k, j, i = np.unravel_index(np.flatnonzero(mask)[[doses_gy.argmin(), doses_gy.argmax()]], grid.shape)
+    return np.column_stack([grid.x_mm[i], grid.y_mm[j], grid.z_mm[k]])

@@ -1,14 +1,19 @@
 """Structures and doses on the CT's voxels."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sequela.engine.dose import Dose
-from sequela.engine.features.radiomics.kernel import Array, Box, Mask
 from sequela.engine.geometry import Floats, Grid, Volume
 from sequela.engine.structures import Structure
+
+if TYPE_CHECKING:  # a DVH need not load the radiomics package
+    from sequela.engine.features.radiomics.kernel import Array, Box, Mask
 
 
 def box_around(structure: Structure, grid: Grid, margin_mm: float) -> Box:
@@ -26,8 +31,7 @@ def axes_of(grid: Grid) -> tuple[Floats, Floats, Floats]:
 
 
 def cropped(volume: Volume, box: Box) -> Volume:
-    z_mm, y_mm, x_mm = (axis[span] for axis, span in zip(axes_of(volume.grid), box, strict=True))
-    return Volume(replace(volume.grid, x_mm=x_mm, y_mm=y_mm, z_mm=z_mm), np.ascontiguousarray(volume.values[box]))
+    return Volume(volume.grid.cropped(box), np.ascontiguousarray(volume.values[box]))
 
 
 def even_steps(axis: Floats, step_mm: float) -> Floats:
@@ -78,7 +82,7 @@ class VoxelDose:
     covered: Mask
 
     @classmethod
-    def of(cls, dose: Dose, grid: Grid, mask: Mask) -> "VoxelDose":
+    def of(cls, dose: Dose, grid: Grid, mask: Mask) -> VoxelDose:
         planes = []
         for z_mm, plane in zip(grid.z_mm, mask, strict=True):
             rows, columns = np.divmod(np.flatnonzero(plane), plane.shape[1])

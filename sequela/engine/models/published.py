@@ -90,11 +90,12 @@ class PublishedModel:
         effects = given.effect_range(clinical)
         low, high = (given.probability([reading.value for reading in readings], effect) for effect in effects)
         terms = list(zip(given.terms, self.factors, strict=True))
-        notes = [
-            f"Assumes that {factor.label} is not '{' or '.join(term.excluded)}'."
+        assumptions = [
+            f"Not for {factor.label}{'' if term.excluded == ('yes',) else ': ' + ' or '.join(term.excluded)}."
             for term, factor in terms
             if term.excluded and term.factor not in clinical
         ]
+        notes = []
         if any(term.organ == CONTRALATERAL_PAROTID for term in given.doses):
             notes.append("The parotid with the lower mean dose is taken as the contralateral one.")
         return self._prediction(
@@ -105,6 +106,7 @@ class PublishedModel:
             unknown_factors=[factor.label for term, factor in terms if len(given.effects(term, clinical)) > 1],
             inputs={reading.label: f"{reading.value:.1f} {reading.unit}" for reading in readings}
             | {factor.label.capitalize(): clinical[factor.name] for factor in self.factors if factor.name in clinical},
+            assumptions=assumptions,
             notes=notes,
             dose_response=self._dose_response(readings, effects),
         )

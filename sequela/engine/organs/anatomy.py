@@ -19,6 +19,7 @@ USUAL_CC = {
     **dict.fromkeys(SUBMANDIBULAR_PAIR, (2, 25)),
     "Heart": (250, 1800),
 }
+_WIDEST_MM = {**dict.fromkeys(PAROTIDS, 100), **dict.fromkeys(SUBMANDIBULAR_PAIR, 60)}  # from right to left
 _OPEN_END_SHARE = 0.1  # of the largest cross-section
 _PAST_MIDLINE_MM = 15
 _TISSUE_HU = -300
@@ -52,6 +53,17 @@ class Surroundings:
         return None
 
 
+def side_of(structure: Structure, opposite: Structure | None, around: Surroundings) -> str | None:
+    """L or R, where the midline or its opposite leaves no doubt."""
+    x_mm, _, z_mm = structure.centroid_mm
+    midline_mm = around.midline_mm(z_mm)
+    if midline_mm is None and opposite:
+        midline_mm = (x_mm + opposite.centroid_mm[0]) / 2
+    if midline_mm is None or abs(x_mm - midline_mm) < _PAST_MIDLINE_MM:
+        return None
+    return "L" if x_mm > midline_mm else "R"
+
+
 def cut_off(organ: Organ, around: Surroundings) -> Reason | None:
     if not (ends_mm := around.scan_ends_mm):
         return None
@@ -76,6 +88,8 @@ def wrong_side(organ: Organ, opposite: Organ | None, around: Surroundings) -> Re
     midline_mm = around.midline_mm(z_mm)
     if midline_mm is not None and (x_mm - midline_mm) * outward < -_PAST_MIDLINE_MM:
         found = f"lies on the patient's {'right' if outward > 0 else 'left'}"
+    elif np.ptp(organ.structure.sketch[0][:, 0]) > _WIDEST_MM.get(organ.name, np.inf):
+        found = "is so wide that it must hold both sides"
     elif opposite and (x_mm - opposite.structure.centroid_mm[0]) * outward < _PAST_MIDLINE_MM:
         found = f"does not lie to the {'left' if outward > 0 else 'right'} of {_called(opposite)}"
     else:

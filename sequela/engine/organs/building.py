@@ -42,6 +42,8 @@ class Anatomy:
         self.targets = {name: target for name in self.naming.targets if (target := self._drawn(GTV, name))}
         landmarks = {name: found.structure for name in LANDMARKS if (found := self._organ(name))}
         self._around = anatomy.Surroundings(ct_hu, landmarks)
+        self.body = landmarks.get("Body")
+        self._give_sides()
 
         drawn = {name: found for name in ORGANS if name not in LUNG_VOLUMES and (found := self._organ(name))}
         organs = {name: self._checked(organ, drawn.get(_opposite(name))) for name, organ in drawn.items()}
@@ -68,6 +70,23 @@ class Anatomy:
                     "Choose again.",
                     Question(choice="rois", organ=organ),
                 )
+
+    def _give_sides(self) -> None:
+        """To the ROIs that are called ipsilateral or contralateral, where no other has that side's name."""
+        unsided = self.naming.unsided
+        placed: dict[str, list[str]] = {}
+        structures = {roi: found for roi, paired in unsided.items() if (found := self._drawn(paired, roi))}
+        for roi, structure in structures.items():
+            others = [structures[other] for other in structures if other != roi and unsided[other] == unsided[roi]]
+            if side := anatomy.side_of(structure, others[0] if len(others) == 1 else None, self._around):
+                placed.setdefault(f"{unsided[roi]}_{side}", []).append(roi)
+        rois = {
+            organ: tuple(found)
+            for organ, found in placed.items()
+            if len(found) == 1 and organ not in self.naming.rivals
+        } | self.naming.rois
+        unused = tuple(name for name in self.naming.unused if (name,) not in rois.values())
+        self.naming = replace(self.naming, rois=rois, unused=unused)
 
     def _drawn(self, organ: str, roi: str) -> Structure | None:
         try:

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
-from functools import cache
+from functools import cache, lru_cache
 from itertools import product
 from types import MappingProxyType
 
@@ -28,9 +28,11 @@ NO_ALIASES: Aliases = MappingProxyType({})
 
 _TARGET = re.compile(r"(igtv|gtv|itv|ctv|ptv)")
 _HELPER = re.compile(
-    r"ring|opt(?!ic)|eval|prv|help|hilf|crop|shell|avoid|overlap|ovl|dummy|tune|(?<![a-z])old|\+\s*\d+([.,]\d+)?\s*[cm]m"
+    r"(?<!spa)(?<!du)ring|opt(?!ic)|eval|prv|help|hilf|crop|shell|avoid|overlap|ovl|dummy|tune|(?<![a-z])old"
+    r"|\+\s*\d+([.,]\d+)?\s*[cm]m|(?<!\d)\+\s*\d"
 )
-_SUBTRACTION = re.compile(r"(-|minus|sub)[\s_]*(i?gtv|itv|ctv|ptv|lung|parot|skin|cord|oar)")
+_LESS_A_TARGET = re.compile(r"(-|minus|sub)[\s_]*(i?gtv|itv|ctv|ptv)")
+_LESS_AN_ORGAN = re.compile(r"(-|minus|sub)[\s_]*(lung|parot|skin|cord|oar)")
 _NEAR = 0.8
 
 
@@ -40,6 +42,11 @@ class Naming:
     rivals: dict[str, tuple[str, ...]]  # several ROIs have the organ's name, and none is chosen
     targets: dict[str, str]  # ROI -> GTV, ITV, CTV or PTV
     unused: tuple[str, ...]
+
+    @property
+    def unsided(self) -> dict[str, str]:
+        """ROI -> the start of its TG-263 name, for one that is called ipsilateral or contralateral."""
+        return {name: organ for name in self.unused if (organ := _by_unsided_spelling().get(_folded(name)))}
 
     def suggestions(self, organ: str) -> tuple[str, ...]:
         return tuple(name for name in self.unused if organ in _resembles(name))
@@ -77,6 +84,7 @@ def name_rois(names: Sequence[str], chosen: Mapping[str, Sequence[str]], aliases
             free = [name for name in free if name not in found]
             if organ not in rois and organ not in rivals:
                 best = [name for name in found if name == organ] or found
+                best = best[:1] if organ in LANDMARKS else best  # any of them will do
                 (rois if len(best) == 1 or organ == GTV else rivals)[organ] = tuple(best)
 
     targets = {name: kind for name in free if (kind := _target_kind(name)) and not (kind == GTV and GTV in chosen)}
@@ -87,22 +95,29 @@ def name_rois(names: Sequence[str], chosen: Mapping[str, Sequence[str]], aliases
 def _target_kind(name: str) -> str | None:
     plain = _plain(name)
     found = _TARGET.match(plain)
-    if not found or _HELPER.search(plain) or _SUBTRACTION.search(plain):
+    if not found or _HELPER.search(plain) or _LESS_A_TARGET.search(plain):
         return None
-    return "ITV" if found[1] == "igtv" else found[1].upper()
+    kind = "ITV" if found[1] == "igtv" else found[1].upper()
+    # Nobody crops a tumour at an organ, so `GTV-Lung` is the one in the lung.
+    return None if kind in ("CTV", "PTV") and _LESS_AN_ORGAN.search(plain) else kind
 
 
-def _resembles(name: str) -> set[str]:
+@lru_cache(1024)
+def _resembles(name: str) -> frozenset[str]:
     """The organs that this may be with a slip of the keys, a number or a word added. A planning helper is none."""
-    plain, folded = _plain(name), _folded(name)
-    if _HELPER.search(plain):
-        return set()
-    table = _by_spelling()
-    close = {table[spelling] for spelling in get_close_matches(folded, table, n=3, cutoff=_NEAR)}
+    plain, folded, table = _plain(name), _folded(name), _by_spelling()
+    if _HELPER.search(plain) or folded in map(_folded, spellings.BOTH_PAROTIDS.split()):
+        return frozenset()
+    if paired := _by_unsided_spelling().get(folded):
+        return frozenset((f"{paired}_L", f"{paired}_R"))
+    close = frozenset(table[spelling] for spelling in get_close_matches(folded, table, n=3, cutoff=_NEAR))
+    start = table.get(
+        max((known for known in table if len(known) > 4 and folded.startswith(known)), key=len, default="")
+    )
+    has_a_side = start is not None and start.endswith(("_L", "_R"))
     if _TARGET.search(plain):
-        return close & set(LUNG_VOLUMES)
-    starts = [spelling for spelling in table if len(spelling) > 4 and folded.startswith(spelling)]
-    return close | {table[max(starts, key=len)]} if starts else close
+        return frozenset() if has_a_side else close.intersection(LUNG_VOLUMES)
+    return close if start is None else frozenset([start]) if has_a_side else close | {start}
 
 
 def _plain(name: str) -> str:
@@ -120,10 +135,23 @@ def _by_spelling() -> dict[str, str]:
     return {_folded(spelling): organ for organ, spelling in _spelled()} | {_folded(organ): organ for organ in ORGANS}
 
 
+@cache
+def _by_unsided_spelling() -> dict[str, str]:
+    return {
+        _folded(spelling): organ
+        for language in spellings.LANGUAGES
+        for organ, words in _paired(language)
+        for spelling in _either_order(words, spellings.UNSIDED)
+    }
+
+
+def _paired(language: spellings.Language) -> list[tuple[str, str]]:
+    return [("Lung", language.lung), ("Parotid", language.parotid), ("Glnd_Submand", language.submandibular)]
+
+
 def _spelled() -> Iterator[tuple[str, str]]:
     for language in spellings.LANGUAGES:
-        paired = {"Lung": language.lung, "Parotid": language.parotid, "Glnd_Submand": language.submandibular}
-        for (organ, words), (side, sides) in product(paired.items(), (("L", language.left), ("R", language.right))):
+        for (organ, words), (side, sides) in product(_paired(language), (("L", language.left), ("R", language.right))):
             yield from ((f"{organ}_{side}", spelling) for spelling in _either_order(words, sides))
         lungs = f"{language.lung} {language.lungs}"
         for whole in *lungs.split(), *_either_order(lungs, language.both):

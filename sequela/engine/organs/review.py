@@ -32,7 +32,7 @@ def review(anatomy: Anatomy, site: Site | None, choices: Choices, findings: Find
     for organ in anatomy.naming.rivals:
         if organ not in anatomy.organs and matters(organ, site) and not (organ in LUNGS and anatomy.lungs):
             findings.caution("roi_ambiguous", _rivals(anatomy, organ), anatomy.which_roi(organ))
-    _say_what_is_missing(anatomy, lacking, findings)
+    _say_what_is_missing(anatomy, site, lacking, findings)
     if anatomy.lungs and matters("Lungs", site):
         _say_which_lungs(anatomy.lungs.name, findings)
 
@@ -63,10 +63,15 @@ def _hold_for_a_choice(anatomy: Anatomy, choices: Choices, lacking: list[str]) -
         )
 
 
-def _say_what_is_missing(anatomy: Anatomy, lacking: list[str], findings: Findings) -> None:
+def _say_what_is_missing(anatomy: Anatomy, site: Site | None, lacking: list[str], findings: Findings) -> None:
     lungs, glands = ([name for name in pair if name in lacking] for pair in (LUNG_PAIR, PAROTIDS))
     questions = [anatomy.which_roi(name) for name in (*lungs, *glands)]
-    if len(lungs) == 1:
+    if len(lungs) == 1 and site == "breast":  # where it is usual to draw the treated side alone
+        message = (
+            f"{lungs[0]} was not found, and the lung model and limits are for both lungs. If drawn, choose its ROI."
+        )
+        findings.caution("one_lung", message, *questions)
+    elif len(lungs) == 1:
         message = (
             f"{lungs[0]} was not found, and one lung is not both lungs. Choose its ROI, or confirm a pneumonectomy."
         )

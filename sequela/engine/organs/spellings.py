@@ -24,10 +24,10 @@ LANGUAGES = (
         left="l lt lft left",
         right="r rt rgt right",
         both="total tot both whole all combined bilat bilateral sum",
-        lung="lung",
-        lungs="lungs lungl+r lungr+l",
+        lung="lung lungs",
+        lungs="lungl+r lungr+l lungl&r lungr&l",
         parotid="parotid parotidgland parotidglnd glndparotid parotis",
-        submandibular="submandibular submandibulargland submand submandgland glndsubmand submandib smg",
+        submandibular="submandibular submandibulargland submand submandgland glndsubmand glsubmand submandib smg",
         submandibulars="submandibulars submandibularglands smgs",
         heart="heart wholeheart",
         esophagus="esophagus oesophagus eso",
@@ -106,6 +106,8 @@ LANGUAGES = (
     ),
 )
 
+UNSIDED = "ipsi ipsilat ipsilateral homolateral contra contralat contralateral controlateral kontra kontralateral"
+BOTH_PAROTIDS = "parotids parotidglands parotiden parotides parótidas parotidi"
 MINUS = "minus sub ex excl less without wo ohne sans moins menos meno min"
 BODY = "body external skin patient outline körper aussenkontur contourexterne corps cuerpo corpo lichaam 体表 外轮廓"
 SPINAL_CORD = "spinalcord cord spinalcanal myelon rückenmark moelle médula midollo myelum 脊髓 脊髄"

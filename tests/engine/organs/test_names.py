@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sequela.engine.errors import InputError
-from sequela.engine.organs.names import _folded, _spelled, name_rois, organ_name
+from sequela.engine.organs.names import ORGANS, _folded, _spelled, name_rois, organ_name
 
 SPELLINGS = {
     "Lung_L": [
@@ -66,6 +66,14 @@ def test_a_near_match_is_suggested_and_a_helper_is_not():
     assert not {"Parotid(L) - CTV", "Parotid_L_opt"} & set(naming.suggestions("Parotid_L"))
 
 
+@pytest.mark.parametrize(
+    ("name", "organs"),
+    [("Lung_R_JS", ["Lung_R"]), ("Parotid_L_MVD", ["Parotid_L"]), ("Lung_L-PTV", []), ("Parotids", [])],
+)
+def test_one_side_is_never_suggested_for_both_nor_both_for_one(name, organs):
+    assert [organ for organ in ORGANS if named(name).suggestions(organ)] == organs
+
+
 def test_a_choice_beats_an_alias_which_beats_tg263_which_beats_a_spelling():
     names = "Lt Lung", "lung_l", "OAR 1", "OAR 2"
     aliases = {"Lung_L": ["oar1"]}
@@ -83,7 +91,8 @@ def test_two_equally_good_names_are_left_to_a_person(names):
 
 def test_targets_and_their_helpers():
     targets = {"GTV-1": "GTV", "gtvn": "GTV", "iGTV": "ITV", "CTV 54": "CTV", "PTV_7000": "PTV", "PTV optic": "PTV"}
-    helpers = "PTV_eval", "PTV ring", "PTV-GTV", "GTV+5mm", "zPTV", "GTV_old", "PTV54 - PTV70"
+    targets |= {"GTV-Parotid": "GTV", "GTV1+2": "GTV", "PTV_sparing": "PTV"}
+    helpers = "PTV_eval", "PTV ring", "PTV-GTV", "GTV+5mm", "GTV+5", "PTV-Lung", "zPTV", "GTV_old", "PTV54 - PTV70"
     assert named(*targets, *helpers).targets == targets
     assert named("GTV", "Tumour", chosen={"GTV": ["Tumour"]}).targets == {"Tumour": "GTV"}
 
