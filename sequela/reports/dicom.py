@@ -10,9 +10,9 @@ from PIL import Image
 from pydicom import Dataset
 from pydicom.uid import EncapsulatedPDFStorage, ExplicitVRLittleEndian
 
-from sequela.engine.assessment import Assessment
+from sequela.engine.assessment import Assessment, Input
 from sequela.reports import codes, wording
-from sequela.reports.identity import MANUFACTURER, ReportIdentity
+from sequela.reports.identity import MANUFACTURER, ReportIdentity, can_be_referenced
 from sequela.reports.pdf import render_pages
 from sequela.reports.subject import stamp
 
@@ -38,11 +38,20 @@ def encapsulated_pdf(assessment: Assessment, identity: ReportIdentity, pdf: byte
     document.BurnedInAnnotation = "YES"
     document.DocumentTitle = f"{wording.TITLE} (research use only). {wording.revision(identity)}"
     document.ConceptNameCodeSequence = [CodedConcept.from_code(codes.RISK_ASSESSMENT)]
+    if sources := [_source(item) for item in assessment.inputs if can_be_referenced(item)]:
+        document.SourceInstanceSequence = sources
     document.VerificationFlag = "UNVERIFIED"
     document.MIMETypeOfEncapsulatedDocument = "application/pdf"
     document.EncapsulatedDocument = pdf + b"\0" * (len(pdf) % 2)
     document.EncapsulatedDocumentLength = len(pdf)
     return document
+
+
+def _source(item: Input) -> Dataset:
+    reference = Dataset()
+    reference.ReferencedSOPClassUID = item.sop_class_uid
+    reference.ReferencedSOPInstanceUID = item.sop_instance_uid
+    return reference
 
 
 def secondary_captures(assessment: Assessment, identity: ReportIdentity) -> list[Dataset]:

@@ -103,8 +103,8 @@ def _card(assessment: Assessment, group: Sequence[Prediction]) -> dict[str, Any]
         "kind_words": _KINDS[first.kind],
         "condition": first.condition,
         "results": [{"organ": prediction.organ, "number": wording.result(prediction)} for prediction in results],
-        "remarks": [*_remarks(group), *filter(None, [wording.performance(card)])],
-        "sparing": [wording.sparing(each.sparing, each.organ) for each in results if each.sparing],
+        "remarks": [*_remarks(group), *filter(None, [wording.performance(card)]), *_with_factors(assessment, first)],
+        "sparing": [wording.sparing(each.sparing) for each in results if each.sparing],
         "on_curve": [prediction for prediction in results if prediction.dose_response],
         "drivers": [driver.model_dump() for driver in first.drivers[:_MOST_DRIVERS]],
     }
@@ -117,9 +117,22 @@ def _remarks(group: Sequence[Prediction]) -> list[str]:
             remarks.append(f"95% interval {wording.span(prediction, *prediction.interval)}.")
         if prediction.range and prediction.unknown_factors:
             remarks.append(f"A range until this is entered: {', '.join(prediction.unknown_factors)}.")
+        remarks += prediction.assumptions
         if not prediction.has_result:
             remarks.append(f"{prediction.organ or 'No estimate'}: {prediction.reason}")
     return list(dict.fromkeys(remarks))
+
+
+def _with_factors(assessment: Assessment, leader: Prediction) -> list[str]:
+    """A single figure would hide how far the patient's own factors can move the same outcome."""
+    outcomes = {card.id: card.outcome for card in assessment.models}
+    return [
+        f"With clinical factors it is {wording.result(other)} ({wording.model_title(assessment, other.model)}). "
+        f"To narrow that, enter: {', '.join(other.unknown_factors)}."
+        for other in assessment.predictions
+        if other.range and leader.value is not None and outcomes.get(other.model, "") == outcomes.get(leader.model)
+        if other.model != leader.model
+    ]
 
 
 def _no_estimate(assessment: Assessment, explain_all: bool) -> list[dict[str, Any]]:

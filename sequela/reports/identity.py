@@ -7,7 +7,7 @@ from typing import Literal, Self
 
 from pydantic import AwareDatetime
 
-from sequela.engine.assessment import Assessment
+from sequela.engine.assessment import Assessment, Input
 from sequela.engine.record import Record
 
 MANUFACTURER = "Sequela"
@@ -17,6 +17,11 @@ _UID = re.compile(r"[12](\.(0|[1-9][0-9]*))+")
 
 def is_valid_uid(text: str) -> bool:
     return len(text) <= 64 and _UID.fullmatch(text) is not None
+
+
+def can_be_referenced(item: Input) -> bool:
+    """An input with a malformed UID cannot, in DICOM. The PDF still names it."""
+    return all(map(is_valid_uid, (item.study_uid, item.series_uid, item.sop_class_uid, item.sop_instance_uid)))
 
 
 def derived_uid(name: str) -> str:

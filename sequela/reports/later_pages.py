@@ -44,7 +44,7 @@ def _result(assessment: Assessment, prediction: Prediction) -> dict[str, Any]:
         "condition": prediction.condition,
         "interval": prediction.interval and wording.span(prediction, *prediction.interval),
         "inputs": remarks,
-        "notes": prediction.notes,
+        "notes": (*prediction.assumptions, *prediction.notes),
         "drivers": [
             driver.model_dump() | {"value": wording.significant(driver.value).replace("-", "−")}
             for driver in prediction.drivers

@@ -113,7 +113,7 @@ def _prediction_group(assessment: Assessment, prediction: Prediction) -> Group:
         *texts(codes.OUTCOME, card.outcome if card else None),
         *texts(codes.WITHHELD, prediction.reason),
         *texts(codes.UNKNOWN_FACTOR, *prediction.unknown_factors),
-        *texts(codes.COMMENT, *prediction.notes, wording.performance(card)),
+        *texts(codes.COMMENT, *prediction.assumptions, *prediction.notes, wording.performance(card)),
     ]
     key = f"{prediction.model} {prediction.organ}"
     return group(assessment, codes.PREDICTION, key, label, items, organ=prediction.organ, algorithm=algorithm)
@@ -137,4 +137,4 @@ def _sparing(prediction: Prediction) -> list[sr.ContentItem]:
         return []
     less_gy = prediction.sparing.less_gy
     numbers = [] if less_gy is None else [number(codes.SPARING, less_gy, codes.GRAY, prediction.condition)]
-    return [*numbers, *texts(codes.COMMENT, wording.sparing(prediction.sparing, prediction.sparing.axis))]
+    return [*numbers, *texts(codes.COMMENT, wording.sparing(prediction.sparing))]

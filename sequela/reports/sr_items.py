@@ -11,7 +11,7 @@ from pydicom.uid import ComprehensiveSRStorage, ExplicitVRLittleEndian
 
 from sequela.engine.assessment import Assessment, Input
 from sequela.reports import codes
-from sequela.reports.identity import MANUFACTURER, ReportIdentity, derived_uid, is_valid_uid
+from sequela.reports.identity import MANUFACTURER, ReportIdentity, can_be_referenced, derived_uid
 from sequela.reports.subject import UTF_8, stamp
 
 _SERIES_NUMBER = 9001
@@ -84,9 +84,10 @@ def _reference(study_uid: str, series_uid: str, sop_class_uid: str, instance_uid
 
 
 def _list_evidence(report: Dataset, inputs: Iterable[Input]) -> None:
-    """An input with a malformed UID cannot be referenced in DICOM. The PDF still names it."""
-    uids = ((item.study_uid, item.series_uid, item.sop_class_uid, item.sop_instance_uid) for item in inputs)
-    references = [_reference(*four) for four in uids if all(map(is_valid_uid, four))]
+    references = [
+        _reference(item.study_uid, item.series_uid, item.sop_class_uid, item.sop_instance_uid)
+        for item in filter(can_be_referenced, inputs)
+    ]
     this_study, other_studies = collect_evidence(references, report, report.StudyInstanceUID)
     if this_study:
         report.CurrentRequestedProcedureEvidenceSequence = this_study

@@ -22,6 +22,8 @@ def stamp(report: Dataset, assessment: Assessment, identity: ReportIdentity) -> 
     patient, study = assessment.patient, assessment.study
     report.SpecificCharacterSet = UTF_8
     report.PatientID = one_line(patient.id)
+    if patient.issuer:  # without it, an archive may file the report under another patient
+        report.IssuerOfPatientID = one_line(patient.issuer)
     report.PatientName = _person_name(patient.name)
     report.PatientBirthDate = _date(patient.birth_date)
     report.PatientSex = patient.sex.upper() if patient.sex.upper() in ("F", "M", "O") else ""

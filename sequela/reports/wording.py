@@ -104,18 +104,22 @@ def performance(card: ModelCard | None) -> str | None:
     return f"Validated here: {card.performance}." if card and card.performance else None
 
 
-def sparing(found: Sparing, of: str | None) -> str:
+def sparing(found: Sparing, endpoint: str | None = None) -> str:
     """A reading of the model's curve. Whether a plan can or should get there is not for a report to say."""
+    dose = found.axis[0].lower() + found.axis[1:] if found.axis.startswith("Mean") else found.axis
+    dose, comma, others = dose.partition(", ")
     lower = f"{found.points:g} points lower"
     if found.less_gy is not None:
         at_gy = max(round(found.plan_gy, 1) - round(found.less_gy, 1), 0)  # so that the printed figures add up
-        words = f"{lower} at {decimal(at_gy, 'Gy')}, which is {decimal(found.less_gy, 'Gy')} less."
-        words = f"At least {words}" if found.depends_on_factors else words
+        words = (
+            f"The risk would be {'at least ' * found.depends_on_factors}{lower} with the {dose} at "
+            f"{decimal(at_gy, 'Gy')} ({decimal(found.less_gy, 'Gy')} less{comma}{others})."
+        )
     elif found.depends_on_factors:
-        words = f"Whether it is {lower} at any dose depends on the unknown factors."
+        words = f"Whether any {dose} makes the risk {lower} depends on the unknown factors."
     else:
-        words = f"Not {lower} at any dose, even 0\xa0Gy."
-    return f"{of}: {words}" if of else words
+        words = f"No {dose}, not even 0\xa0Gy, makes the risk {lower}."
+    return f"{endpoint}: {words}" if endpoint else words
 
 
 def result(prediction: Prediction) -> str:

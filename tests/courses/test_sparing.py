@@ -29,7 +29,10 @@ def quantec(plan_gy, low=0.0, high=0.0):
 def test_at_20_gy_quantec_needs_2_7_gy_less():
     found = sparing(quantec(20))
     assert found.less_gy == pytest.approx(20 - (math.log(0.1559 / 0.8441) + 3.87) / 0.126, abs=0.005)
-    assert wording.sparing(found, None) == "5 points lower at 17.3\xa0Gy, which is 2.7\xa0Gy less."
+    assert (
+        wording.sparing(found)
+        == "The risk would be 5 points lower with the mean dose of Lungs at 17.3\xa0Gy (2.7\xa0Gy less)."
+    )
 
 
 @pytest.mark.parametrize("plan_gy", [0, 4, 10])
@@ -37,13 +40,13 @@ def test_no_dose_buys_five_points_near_the_curves_floor(plan_gy):
     """At 10 Gy the risk is 6.9%, but the model gives 2.0% at 0 Gy."""
     found = sparing(quantec(plan_gy))
     assert (found.less_gy, found.depends_on_factors) == (None, False)
-    assert "Not 5 points lower" in wording.sparing(found, None)
+    assert "not even 0" in wording.sparing(found)
 
 
 def test_with_unknown_factors_it_may_hold_for_some_patients_only():
     found = sparing(quantec(8, high=2))
     assert (found.less_gy, found.depends_on_factors) == (None, True)
-    assert "depends on the unknown factors" in wording.sparing(found, None)
+    assert "depends on the unknown factors" in wording.sparing(found)
 
 
 @given(st.floats(12, 50), st.floats(0.01, 3), st.floats(0, 1))
@@ -62,7 +65,7 @@ def test_page_one_and_the_sr_give_it(tmp_path, program):
     risk = prediction(plan, "lung-quantec-2010")
     less_gy = (logit(risk.value) - logit(risk.value - 0.05)) / 0.126
     identity = ReportIdentity.new(plan)
-    assert f"which is {less_gy:.1f} Gy less" in pdf_text(program, render_pdf(plan, identity))
+    assert f"({less_gy:.1f} Gy less)" in pdf_text(program, render_pdf(plan, identity))
     in_sr = sr_groups(structured_report(plan, identity))["Pneumonitis, QUANTEC 2010"]["SPARING"]
     assert number(in_sr) == pytest.approx(less_gy, abs=0.001)
 

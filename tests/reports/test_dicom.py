@@ -9,6 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sequela.engine.assessment import Patient, Study
+from sequela.engine.choices import Choices
+from sequela.engine.commissioning import assess_objects
+from sequela.engine.phantoms import BlockChest
 from sequela.reports.dicom import encapsulated_pdf, secondary_captures
 from sequela.reports.identity import ReportIdentity
 from sequela.reports.pdf import render_pdf
@@ -59,6 +62,16 @@ def test_objects_are_valid_in_the_patients_study_with_the_name_intact(validated,
         assert (dataset.StudyInstanceUID, dataset.StudyDate, dataset.AccessionNumber) == (STUDY_UID, "20250604", "A123")
         assert (dataset.SpecificCharacterSet, dataset.Manufacturer) == ("ISO_IR 192", "Sequela")
     assert len({dataset.SeriesInstanceUID for dataset in written}) == 3
+
+
+def test_the_ids_issuer_and_the_inputs_reach_the_objects(validated):
+    chest = BlockChest()
+    chest.structure_set.IssuerOfPatientID = "St Mary"
+    [assessment] = assess_objects(chest.datasets, Choices())
+    written = [validated(dataset) for dataset in objects(assessment, ReportIdentity.new(assessment))]
+    assert [dataset.IssuerOfPatientID for dataset in written] == ["St Mary"] * 3
+    sources = {item.ReferencedSOPInstanceUID for item in written[1].SourceInstanceSequence}
+    assert sources == {dataset.SOPInstanceUID for dataset in chest.datasets}
 
 
 @pytest.mark.parametrize("example", [examples.bare, examples.crowded])

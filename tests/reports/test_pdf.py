@@ -38,7 +38,8 @@ def test_page_one_has_what_an_oncologist_needs(ordinary, words):
 
 
 def test_page_one_has_only_the_leading_risk(ordinary):
-    assert "Appelt" not in ordinary[0]
+    assert ordinary[0].count("Estimated risk") == 1
+    assert "With clinical factors it is 21–66% (Appelt 2014)" in ordinary[0]
     assert "Dry mouth" not in ordinary[0]
 
 

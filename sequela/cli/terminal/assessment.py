@@ -54,7 +54,7 @@ def _risks(assessment: Assessment) -> list[str]:
 
 def _sparing(assessment: Assessment) -> list[str]:
     return [
-        wording.sparing(prediction.sparing, f"{prediction.endpoint}. {prediction.sparing.axis}")
+        wording.sparing(prediction.sparing, prediction.endpoint)
         for prediction in assessment.predictions
         if prediction.leading and prediction.sparing
     ]
@@ -68,4 +68,4 @@ def _result(prediction: Prediction) -> str:
         parts.append(f"(95% interval {wording.span(prediction, *prediction.interval)})")
     if prediction.unknown_factors:
         parts.append(f"(unknown: {', '.join(prediction.unknown_factors)})")
-    return " ".join(filter(None, parts))
+    return " ".join(filter(None, (*parts, *prediction.assumptions)))

@@ -84,6 +84,8 @@ def _risk_cells(row: RiskRow, footnotes: _Footnotes) -> list[dict[str, Any]]:
 
 
 def _metrics(rows: Sequence[MetricRow]) -> dict[str, Any]:
+    """An organ's D95 and a target's low-dose volumes decide nothing, so they stay in the JSON and the SR."""
+    rows = [row for row in rows if row.metric not in (("V5Gy", "V20Gy") if row.is_target else ("D95",))]
     footnotes = _Footnotes()
     lines = [
         {

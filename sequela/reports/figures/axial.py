@@ -27,6 +27,7 @@ def slice_figure(
     """Outlines are drawn for the structures that `colours` names."""
     figure, axes = slice_axes(picture, size_mm)
     _draw_dose(figure, axes, picture.dose_gy, dose_label)
+    axes.add_collection(PolyCollection(picture.body_mm, facecolors="none", edgecolors="#c4ccd4", linewidths=0.7))
     for name, colour in colours.items():
         if polygons := picture.outlines_mm.get(name):
             # A pale edge keeps each colour visible on the wash.
@@ -62,7 +63,7 @@ def _extent(raster: Raster) -> tuple[float, float, float, float]:
 
 def _view_mm(picture: SlicePicture, aspect: float) -> tuple[float, float, float, float]:
     """A box of the given aspect around the body, or without a CT around the dose and the outlines."""
-    corners = [polygon for polygons in picture.outlines_mm.values() for polygon in polygons]
+    corners = [polygon for polygons in (picture.body_mm, *picture.outlines_mm.values()) for polygon in polygons]
     if picture.ct_hu:
         corners.append(_corners(picture.ct_hu, picture.ct_hu.values > _BODY_HU))
     else:

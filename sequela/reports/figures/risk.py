@@ -18,8 +18,9 @@ _LETTER_MM = 1.3
 def risk_figure(predictions: Sequence[Prediction], size_mm: tuple[float, float]) -> Figure:
     """One model's results, each with a `dose_response`: several where the model gives one for each gland."""
     responses = [prediction.dose_response for prediction in predictions if prediction.dose_response]
-    axis_names = {response.axis for response in responses}
-    axis = axis_names.pop() if len(axis_names) == 1 else "Dose of each organ"
+    axis = responses[0].axis
+    if len({response.axis for response in responses}) > 1:
+        axis = f"{axis.partition(' of ')[0]} of each gland"
     label_lines = textwrap.wrap(printable(f"{axis} (Gy)"), int((size_mm[0] - 8.5) / _LETTER_MM))
     figure, axes = new_axes(size_mm, left_mm=8.5, bottom_mm=5.5 + 3 * len(label_lines))
     for lowest, highest in {(response.lowest, response.highest): None for response in responses}:

@@ -25,7 +25,7 @@ ACCENT = "#14587f"
 CAUTION = "#a35c00"
 
 PALETTE = ("#1f78c1", "#e08a00", "#1a9e77", "#8e5bc4", "#22b8cf", "#8c6239", "#9aad1e", "#d667b0", "#66788a", "#233c8c")
-_TARGET_COLOURS = ("#d62839", "#8f1230", "#f2798a")
+_TARGET_COLOURS = ("#d62839", "#5a0b2c", "#ff9bb3")
 
 MM_PER_INCH = 25.4
 

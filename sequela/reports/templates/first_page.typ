@@ -141,8 +141,8 @@
     columns: (1fr,) * 4,
     column-gutter: 6mm,
     row-gutter: 5pt,
-    ..page.legend.map(entry => grid(
-      columns: (12pt, 1fr, auto),
+    ..page.legend.map(entry => context grid(
+      columns: (12pt, calc.min(measure(entry.name).width + 2pt, 23mm), auto),
       column-gutter: 3pt,
       align: horizon,
       line(length: 10pt, stroke: 2pt + rgb(entry.colour)), one-line(entry.name), text(fill: muted, entry.mean),
