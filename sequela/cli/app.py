@@ -63,11 +63,21 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")  # a name must not end a run in an ASCII terminal
     try:
         app(prog_name="sequela")
-    except InputError as error:
-        print(f"Error: {error}", file=sys.stderr)
-        sys.exit(2)
-    except RuntimeError as error:
-        if "no locator available" not in str(error):  # Numba's words, and it has no error type for this
+    except Exception as error:
+        if (cause := _cause(error)) is None:
             raise
-        print("Error: No folder for compiled code can be written. Set NUMBA_CACHE_DIR to one.", file=sys.stderr)
+        print(f"Error: {cause}", file=sys.stderr)
         sys.exit(2)
+
+
+def _cause(error: Exception) -> str | None:
+    """What a user can mend. Any other error is a fault of ours, and keeps its traceback."""
+    if isinstance(error, InputError):
+        return str(error)
+    if "no locator available" in str(error):  # Numba's words, and it has no error type for this
+        return "No folder for compiled code can be written. Set NUMBA_CACHE_DIR to one."
+    from sequela.store.database import Unavailable
+
+    if isinstance(error, Unavailable):
+        return f"The database failed: {str(error.orig).splitlines()[0]}. If it is down, locked or full, mend that first."
+    return None
