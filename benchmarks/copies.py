@@ -21,11 +21,15 @@ def copy_patient(store: Store, patient_id: str, copy_ids: list[str]) -> None:
     with store.writing() as session:
         for table in (Row.metadata.tables[name] for name in TABLES):
             originals = session.execute(select(table)).mappings().all()
-            for number, copy_id in enumerate(copy_ids, 2):
-                rows = [_copied(dict(row), table.name, number, patient_id, copy_id) for row in originals]
-                session.connection().execute(table.insert(), rows)
-                for original, row in zip(originals, rows, strict=True) if table.name == "instances" else ():
-                    os.link(store.root / original["location"], store.root / row["location"])
+            rows = [
+                _copied(dict(row), table.name, number, patient_id, copy_id)
+                for number, copy_id in enumerate(copy_ids, 2)
+                for row in originals
+            ]
+            session.connection().execute(table.insert(), rows)
+            for row in rows if table.name == "instances" else ():
+                copy = f"{store.root}/{row['location']}"
+                os.link(copy.rpartition(".")[0], copy)
     source = store.root / revision_folder(1, 1)
     files = [path.relative_to(source) for path in source.rglob("*") if path.is_file()]
     for number in range(2, len(copy_ids) + 2):

@@ -74,7 +74,7 @@ def fetch(
         return
     try:
         out.mkdir(parents=True, exist_ok=True)
-        stem = report.file_stem()
+        stem = report.file_stem
         for source, target in ((report.path("report.pdf"), f"{stem}.pdf"), (report.path("sr.dcm"), f"{stem}.sr.dcm")):
             write_durably(out / target, source.read_bytes())
             print(out / target)

@@ -44,7 +44,7 @@ def status(
         print_json({**asdict(overview), "plans": [asdict(plan) for plan in plans]})
     else:
         print("\n".join([*_summary(overview), "", *plan_lines(plans), *_unplaced(overview)]))
-    if any(plan.state in ("waiting", "held", "unconfirmed", "failed") for plan in plans):
+    if any(plan.needs_rois or plan.state in ("waiting", "held", "unconfirmed", "failed") for plan in plans):
         raise typer.Exit(3)
 
 
@@ -67,8 +67,8 @@ def plan_lines(plans: list["PlanStatus"], *, next_steps: bool = True) -> list[st
     lines = [heading]
     for plan, row in zip(plans, table, strict=True):
         details = [reason["message"] for reason in plan.reasons] + [_delivery(each) for each in plan.deliveries]
-        if next_steps and plan.state in _NEXT_STEP:
-            details.append(_NEXT_STEP[plan.state].format(id=plan.id))
+        if next_steps and (step := _NEXT_STEP.get("held" if plan.needs_rois else plan.state)):
+            details.append(step.format(id=plan.id))
         lines += [row, *(f"      {plain(detail)}" for detail in details)]
     return lines
 

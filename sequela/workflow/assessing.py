@@ -15,6 +15,7 @@ from sequela.engine.assessment import Assessment
 from sequela.engine.dicom.manifest import Manifest
 from sequela.reports import pdf
 from sequela.reports.dicom import encapsulated_pdf
+from sequela.reports.files import file_stem
 from sequela.reports.identity import ReportIdentity
 from sequela.reports.sr import structured_report
 from sequela.store.catalogue import enter_report
@@ -114,14 +115,20 @@ def _write(folder: Path, files: dict[ReportFile, bytes]) -> None:
         write_durably(folder / name, content)
 
 
+def _needs_rois(assessment: Assessment) -> bool:
+    has_risk = any(prediction.leading and prediction.has_result for prediction in assessment.predictions)
+    return not has_risk and any(question.choice == "rois" for question in assessment.questions)
+
+
 def _commit(node: Node, job: JobRow, assessment: Assessment, identity: ReportIdentity | None, location: str) -> None:
     """The report's UIDs are fixed here, before anything is sent."""
     state: PlanState = "unconfirmed" if identity and assessment.needs_confirmation else assessment.status
     with jobs.finishing(node.store, job) as session:
         revision = session.get_one(RevisionRow, job.revision_id)
         revision.location = location
+        revision.needs_rois = state in SENDABLE and _needs_rois(assessment)
         if identity:
-            revision.identity = identity.model_dump_json()
+            revision.identity, revision.file_stem = identity.model_dump_json(), file_stem(assessment, identity)
             enter_report(session, revision.id, node.store.root, location)
         reasons = [asdict(reason) for reason in assessment.reasons]
         questions = [question.model_dump(mode="json") for question in assessment.questions]

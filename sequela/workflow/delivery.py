@@ -78,7 +78,7 @@ def _deliver(node: Node, report: Report, destination: Destination) -> None:
 
 def _drop(report: Report, folder: Path) -> None:
     # The folder is never created here: if a share is not mounted, the PDF would land where nobody looks.
-    target = folder / f"{report.file_stem()}.pdf"
+    target = folder / f"{report.file_stem}.pdf"
     content = report.path("report.pdf").read_bytes()
     with _writing_to(folder):
         write_durably(target, content, mode=0o640)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Select, exists, func, select
+from sqlalchemy import Select, exists, func, select, true
 from sqlalchemy.orm import Session, aliased
 
 from sequela.store import processes
@@ -14,7 +14,7 @@ from sequela.store.tables import JobRow, JobState, PatientRow, PlanRow, PlanStat
 from sequela.workflow.node import Node
 from sequela.workflow.plans import get_plan, searchable
 
-NEEDS_A_PERSON: tuple[PlanState, ...] = ("held", "unconfirmed", "failed")
+_NEEDS_A_PERSON = PlanRow.state.in_(("held", "unconfirmed", "failed")) | (PlanRow.needs_rois == true())
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,7 @@ class PlanStatus:
     questions: list[dict[str, Any]]
     revision: int | None
     report_stands: bool  # it waits for a dropped CT, and its last report is still given out
+    needs_rois: bool  # its report has no risk, and asks for an organ's ROI
     updated_at: float
     deliveries: tuple[Delivery, ...]  # of the latest revision: the last for each destination
 
@@ -67,6 +68,7 @@ class Backlog:
 class Overview:
     running: dict[str, int]  # live processes, by part
     plans_by_state: dict[str, int]
+    needs_a_person: int
     undelivered: int  # plans whose report failed to reach a destination, or waits for another try
     backlog: tuple[Backlog, ...]
     unplaced: tuple[Unplaced, ...]  # the most recent
@@ -83,6 +85,7 @@ def find_plans(
     search: str = "",
     states: Sequence[str] = (),
     undelivered: bool = False,
+    needs_a_person: bool = False,
     patient_id: str | None = None,
     since: float | None = None,
     before: float | None = None,
@@ -95,6 +98,8 @@ def find_plans(
         conditions.append(PlanRow.state.in_(states))
     if undelivered:
         conditions.append(PlanRow.id.in_(_undelivered_plans()))
+    if needs_a_person:
+        conditions.append(_NEEDS_A_PERSON)
     if patient_id is not None:
         conditions.append(PlanRow.patient_id == patient_id)
     if since is not None:
@@ -127,6 +132,7 @@ def overview(node: Node, unplaced_limit: int = 10) -> Overview:
         return Overview(
             running=dict(Counter(process.part for process in processes.alive(session))),
             plans_by_state=dict(session.execute(select(PlanRow.state, func.count()).group_by(PlanRow.state)).all()),
+            needs_a_person=session.scalars(select(func.count()).where(_NEEDS_A_PERSON)).one(),
             undelivered=len(set(session.scalars(_undelivered_plans()))),
             backlog=tuple(Backlog(queue, state, n, now - at) for queue, state, n, at in session.execute(open_jobs)),
             unplaced=tuple(Unplaced(patient, counts, at or now) for patient, counts, at in session.execute(unplaced)),
@@ -182,6 +188,7 @@ def _statuses(session: Session, plans: Sequence[PlanRow]) -> list[PlanStatus]:
             questions=plan.questions,
             revision=plan.revision,
             report_stands=plan.report_stands,
+            needs_rois=plan.needs_rois,
             updated_at=plan.updated_at,
             deliveries=tuple(deliveries.get((plan.id, plan.revision), {}).values()),
         )

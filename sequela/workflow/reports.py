@@ -37,6 +37,7 @@ class Report:
     plan_state: PlanState
     finished_at: float
     folder: Path
+    file_stem: str
     identity_json: str
 
     def path(self, file: ReportFile) -> Path:
@@ -51,11 +52,6 @@ class Report:
         from sequela.reports.identity import ReportIdentity
 
         return ReportIdentity.model_validate_json(self.identity_json)
-
-    def file_stem(self) -> str:
-        from sequela.reports.files import file_stem
-
-        return file_stem(self.assessment(), self.identity())
 
 
 def select_reports() -> Select[RevisionRow, PlanRow]:
@@ -136,5 +132,6 @@ def _report(node: Node, revision: RevisionRow, plan: PlanRow) -> Report:
         plan_state=plan.state,
         finished_at=revision.finished_at,
         folder=node.store.root / revision.location,
+        file_stem=revision.file_stem,
         identity_json=revision.identity,
     )

@@ -40,7 +40,7 @@ def resolve(
         before = Choices.model_validate_json(plan.choices)
         kept = Choices() if afresh else before
         fields = {name: getattr(given, name) for name in given.model_fields_set}
-        after = kept.model_copy(update={**fields, "rois": {**kept.rois, **rois}})
+        after = kept.model_copy(update={**fields, "rois": checked_choices({"rois": {**kept.rois, **rois}}).rois})
         if keep_aliases:
             aliases.keep(session, rois, known, who)
         plan.choices = after.model_dump_json(exclude_defaults=True)

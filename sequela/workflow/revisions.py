@@ -27,7 +27,7 @@ def is_current(plan: PlanRow, revision: RevisionRow) -> bool:
 
 
 def show(plan: PlanRow, state: PlanState, reasons: Records, questions: Records, *, report_stands: bool = False) -> None:
-    plan.report_stands = report_stands
+    plan.report_stands, plan.needs_rois = report_stands, False
     if (plan.state, plan.reasons, plan.questions) != (state, reasons, questions):
         plan.state, plan.reasons, plan.questions, plan.updated_at = state, reasons, questions, time.time()
 
@@ -35,6 +35,7 @@ def show(plan: PlanRow, state: PlanState, reasons: Records, questions: Records, 
 def follow(plan: PlanRow, revision: RevisionRow) -> None:
     plan.revision = revision.number
     show(plan, revision.state, revision.reasons, revision.questions)
+    plan.needs_rois = revision.needs_rois
 
 
 def drop_unfinished(session: Session, plan: PlanRow) -> RevisionRow | None:

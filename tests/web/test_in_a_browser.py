@@ -23,12 +23,12 @@ def test_a_pushed_plan_is_watched_resolved_and_downloaded(tmp_path, program):
         browser_page(chromium, node.settings.web.address) as page,
     ):
         page.goto(re.search(r"http\S+/welcome/\S+", node.log)[0])
-        for label, text in {"Name": "marie", "Password": PASSWORD, "Once more": PASSWORD}.items():
+        for label, text in {"User name": "marie", "Password": PASSWORD, "Once more": PASSWORD}.items():
             page.get_by_label(label).fill(text)
         page.get_by_role("button", name="Continue").click()
         page.get_by_role("button", name="Sign out").click()
         page.get_by_role("heading", name="Sign in").wait_for()
-        page.get_by_label("Name").fill("marie")
+        page.get_by_label("User name").fill("marie")
         page.get_by_label("Password").fill(PASSWORD)
         page.get_by_role("button", name="Sign in").click()
         expect(page.get_by_text("No plans yet")).to_be_visible()

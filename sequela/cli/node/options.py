@@ -1,5 +1,7 @@
 """What the commands that work on a node share."""
 
+import atexit
+import gc
 import getpass
 import json
 import os
@@ -49,7 +51,10 @@ def open_node(config: Path | None, *, create: bool = False) -> "Node":
     from sequela.config import load_settings
     from sequela.workflow.node import Node
 
-    return Node.open(load_settings(config), create=create)
+    node = Node.open(load_settings(config), create=create)
+    atexit.register(gc.freeze)  # collecting SQLAlchemy's classes at exit would take a fifth of a command's time
+    atexit.register(node.store.close)
+    return node
 
 
 def who(by: str | None) -> str:

@@ -68,6 +68,7 @@ class PlanRow(Row):
     revision: Mapped[int | None]  # the number of the latest
     # It waits for a dropped CT only to take in a clinical factor, so the latest report is still given out.
     report_stands: Mapped[bool] = mapped_column(default=False)
+    needs_rois: Mapped[bool] = mapped_column(default=False, index=True)  # as its current revision does
     created_at: Mapped[float]
     updated_at: Mapped[float]
 
@@ -87,8 +88,10 @@ class RevisionRow(Row):
     state: Mapped[PlanState]
     reasons: Mapped[list[dict[str, Any]]] = mapped_column(default=list)
     questions: Mapped[list[dict[str, Any]]] = mapped_column(default=list)
+    needs_rois: Mapped[bool] = mapped_column(default=False)  # its report has no risk, and asks for an organ's ROI
     location: Mapped[str | None]  # the folder of the assessment and its report
     identity: Mapped[str | None]  # the report's UIDs; None without a report
+    file_stem: Mapped[str] = mapped_column(default="")  # how the report's files are named outside the node
     created_at: Mapped[float]
     finished_at: Mapped[float | None] = mapped_column(index=True)
 

@@ -85,7 +85,7 @@ def _download(visit: Visit, plan_id: int, revision: int | None, file: ReportFile
         raise NotFound(
             f"The report of plan {plan_id} waits for a person to confirm it. It is revision {report.revision}"
         )
-    path, name = report.path(file), report.file_stem() + suffix
+    path, name = report.path(file), report.file_stem + suffix
     found = path.stat()
     visit.record("download", f"Downloaded {file} of revision {report.revision}", plan_id)
     return FileResponse(path, media_type=_PDF if suffix == ".pdf" else _DICOM, filename=name, stat_result=found)

@@ -14,7 +14,6 @@ router = APIRouter()
 
 ROWS = 25
 _GROUPS: dict[str, tuple[PlanState, ...]] = {
-    "attention": queue.NEEDS_A_PERSON,
     "progress": ("waiting", "assessing"),
     "reported": SENDABLE,
 }
@@ -40,8 +39,9 @@ def _values(visit: Visit, filters: Filters) -> dict[str, Any]:
     visit.record("view", "Searched the queue" if filters.search else "Viewed the queue")
     plans = queue.find_plans(
         node,
-        states=() if filters.show in ("", "undelivered") else _GROUPS.get(filters.show, (filters.show,)),
+        states=() if filters.show in ("", "attention", "undelivered") else _GROUPS.get(filters.show, (filters.show,)),
         undelivered=filters.show == "undelivered",
+        needs_a_person=filters.show == "attention",
         limit=ROWS + 1,
         offset=(filters.page - 1) * ROWS,
         **filters.conditions(),
@@ -54,7 +54,7 @@ def _values(visit: Visit, filters: Filters) -> dict[str, Any]:
         "has_more": len(plans) > ROWS,
         "risks": results.leading_risks(node, plans[:ROWS]),
         "overview": overview,
-        "counts": counts | {"undelivered": overview.undelivered},
+        "counts": counts | {"attention": overview.needs_a_person, "undelivered": overview.undelivered},
         "faults": health.faults(node, overview),
         "dicom": node.settings.dicom,
     }
