@@ -79,5 +79,5 @@ def _cause(error: Exception) -> str | None:
     from sequela.store.database import Unavailable
 
     if isinstance(error, Unavailable):
-        return f"The database failed: {str(error.orig).splitlines()[0]}. If it is down, locked or full, mend that first."
+        return f"The database failed: {str(error.orig).splitlines()[0]}. Check that it is up and has room."
     return None
