@@ -9,7 +9,7 @@ from types import MappingProxyType
 import numpy as np
 
 from sequela import __version__
-from sequela.engine.assessment import Assessment, StructureDose
+from sequela.engine.assessment import METRIC_FIELDS, Assessment, StructureDose
 from sequela.engine.case import Case
 from sequela.engine.cross_check import cross_checks
 from sequela.engine.dicom.loading import LastScan, load_case, plan_as_exported
@@ -32,7 +32,6 @@ from sequela.engine.sparing import with_sparing
 from sequela.engine.structures import Slab, Structure
 
 NO_FACTORS: Clinical = MappingProxyType({})
-_METRICS = {"mean_gy": "Dmean", "max_gy": "Dmax", "d95_gy": "D95", "v5_pct": "V5Gy", "v20_pct": "V20Gy"}
 _LIBRARIES = ("numpy", "numba", "pydicom", "highdicom")
 
 
@@ -120,7 +119,7 @@ def _versions() -> dict[str, str]:
 
 
 def _structure_dose(case: Case, organ: Organ) -> StructureDose:
-    dvh, measured = case.dvh(organ), {field: case.measure(organ, metric) for field, metric in _METRICS.items()}
+    dvh, measured = case.dvh(organ), {field: case.measure(organ, metric) for metric, field in METRIC_FIELDS.items()}
     return StructureDose(
         rois=organ.rois,
         subtracted_rois=organ.subtracted_rois,

@@ -68,6 +68,10 @@ class Input(Record):
     study_uid: str
 
 
+# The metrics that every structure is reported with, and their fields in StructureDose.
+METRIC_FIELDS = {"Dmean": "mean_gy", "Dmax": "max_gy", "D95": "d95_gy", "V5Gy": "v5_pct", "V20Gy": "v20_pct"}
+
+
 class StructureDose(Record):
     """A metric is None where it is withheld, and `reason` then says why."""
 

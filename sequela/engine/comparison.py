@@ -4,14 +4,13 @@ from collections.abc import Iterator, Sequence
 from string import ascii_uppercase
 from typing import Any, Literal
 
-from sequela.engine.assessment import Assessment, Patient, PlanSummary, Prediction, Study
+from sequela.engine.assessment import METRIC_FIELDS, Assessment, Patient, PlanSummary, Prediction, Study
 from sequela.engine.errors import InputError, Reason
 from sequela.engine.models.equations import logistic, logit
 from sequela.engine.record import Record
 
 MOST_PLANS = 4
 FUNCTIONAL_MEAN, FUNCTIONAL_V20 = "fDmean", "fV20Gy"
-METRIC_FIELDS = {"Dmean": "mean_gy", "Dmax": "max_gy", "D95": "d95_gy", "V5Gy": "v5_pct", "V20Gy": "v20_pct"}
 _SAME_DOSE_SHARE = 0.03
 _SAME_LOGIT = 1e-6
 

@@ -4,8 +4,8 @@ from highdicom import sr
 from pydicom import Dataset
 from pydicom.sr.coding import Code
 
-from sequela.engine.assessment import Assessment, CoursePart, PlanSummary, Prediction, StructureDose
-from sequela.engine.comparison import FUNCTIONAL_MEAN, FUNCTIONAL_V20, METRIC_FIELDS
+from sequela.engine.assessment import METRIC_FIELDS, Assessment, CoursePart, PlanSummary, Prediction, StructureDose
+from sequela.engine.comparison import FUNCTIONAL_MEAN, FUNCTIONAL_V20
 from sequela.reports import codes, wording
 from sequela.reports.identity import ReportIdentity
 from sequela.reports.sr_items import Group, group, measurement_report, number, plain, texts

@@ -145,6 +145,29 @@ def test_a_second_outline_of_the_body_does_not_hide_the_scans_end():
     assert "cut_off" in codes(assessed(chest.datasets))
 
 
+@pytest.mark.parametrize("z_mm", [(-80, 40), (-10, 100)])
+def test_a_lung_that_is_drawn_only_in_part_gets_no_number(z_mm):
+    done = assessed(BlockChest(organs=ORGANS | {"Lung_L": Solid((replace(LEFT_LUNG, z_mm=z_mm),))}).datasets)
+    assert codes(done) == ["drawn_in_part"]
+    assert done.organs["Lungs-GTV"].mean_gy is None
+    assert not any(prediction.has_result for prediction in done.predictions)
+
+
+def test_an_organ_is_cut_off_though_the_last_slice_has_no_contour():
+    chest = BlockChest(slices_mm=steps(-45, 125, 10))
+    drawn = {name: chest.outlines(*solid.boxes)[1:] for name, solid in ORGANS.items() if name != "GTV"}
+    done = assessed(replace(chest, drawn=drawn).datasets)
+    assert (set(codes(done)), done.organs["Heart"].mean_gy) == ({"cut_off"}, None)
+
+
+def test_a_dose_is_not_ignored_because_the_only_other_plan_is_rejected():
+    chest = BlockChest()
+    rejected = chest.plan_named("Draft", 50, Group(25, {1: 0}))
+    rejected.ApprovalStatus = "REJECTED"
+    outcomes = {(one.status, *codes(one)) for one in assess_objects((*chest.without(chest.plan), rejected), Choices())}
+    assert outcomes == {("held", "plan_ambiguous"), ("ignored", "plan_rejected")}
+
+
 def test_both_glands_under_one_sides_name_get_no_number():
     export = HeadNeck(voxel_mm=TINY_MM).export()
     contours = deepcopy(export.structure_set)

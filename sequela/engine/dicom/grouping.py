@@ -184,7 +184,8 @@ class _PatientObjects:
             if others[0].frame_of_reference == frame and not self.choices.get(key, Choices()).plan_uid
         ]
         question = which_of("plan_uid", candidates, Candidate(value=NO_PLAN, label="None of these"))
-        if len(candidates) > 1 or len(orphans) > 1:
+        # A guess may bring a caution, but must not be why a dose is ignored.
+        if len(candidates) > 1 or len(orphans) > 1 or not candidates[0].is_for_a_patient:
             raise NotReady(
                 "held",
                 "plan_ambiguous",

@@ -91,6 +91,11 @@ class Header(Record):
         named += [self.plan.structure_set_uid] if self.plan else []
         return tuple(uid for uid in named if uid)
 
+    @property
+    def is_for_a_patient(self) -> bool:
+        """Whether it is a plan, and neither for QA nor rejected."""
+        return self.plan is not None and self.plan.intent not in QA_INTENTS and self.plan.approval != "REJECTED"
+
     def as_input(self) -> Input:
         return Input(
             modality=self.modality,

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 
 from sequela.engine.dicom.findings import Findings
-from sequela.engine.dicom.headers import QA_INTENTS, Header
+from sequela.engine.dicom.headers import Header
 
 SUM_DUE = "sum_due"
 WHOLE_COURSE_GY = 40
@@ -22,7 +22,7 @@ def point_out_other_parts(
     others = [
         other
         for other in objects.values()
-        if other.plan and other.plan.intent not in QA_INTENTS and other.plan.approval != "REJECTED"
+        if other.is_for_a_patient
         if _frame(other, objects) == structure_set.frame_of_reference and look_like_one_course(plans[0], other)
     ]
     if others:

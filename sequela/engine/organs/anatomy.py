@@ -1,7 +1,7 @@
 """Whether a structure is the organ that its name says. The limits are this project's judgement."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -21,6 +21,7 @@ USUAL_CC = {
 }
 _WIDEST_MM = {**dict.fromkeys(PAROTIDS, 100), **dict.fromkeys(SUBMANDIBULAR_PAIR, 60)}  # from right to left
 _OPEN_END_SHARE = 0.1  # of the largest cross-section
+_BROAD_END_SHARE, _BEYOND_MM = 0.25, 10
 _PAST_MIDLINE_MM = 15
 _TISSUE_HU = -300
 _MIDDLE_SHARE = 0.08  # two lungs leave the middle tenth of their width nearly empty; one lung fills it
@@ -33,11 +34,11 @@ class Surroundings:
 
     @property
     def scan_ends_mm(self) -> tuple[float, float] | None:
-        """The centres of the first and the last slice."""
+        """The centres of the second slice from each end, since the very last is often left without contours."""
         if self.ct_hu:
-            return float(self.ct_hu.grid.z_mm[0]), float(self.ct_hu.grid.z_mm[-1])
-        if body := self.landmarks.get("Body"):
-            first, last = body.slabs[0], body.slabs[-1]
+            return float(self.ct_hu.grid.z_mm[1]), float(self.ct_hu.grid.z_mm[-2])
+        if (body := self.landmarks.get("Body")) and len(body.slabs) > 1:
+            first, last = body.slabs[1], body.slabs[-2]
             return (first.z_low_mm + first.z_high_mm) / 2, (last.z_low_mm + last.z_high_mm) / 2
         return None
 
@@ -75,6 +76,26 @@ def cut_off(organ: Organ, around: Surroundings) -> Reason | None:
                 "cut_off",
                 f"{organ.name} is cut off by the {end} end of the scan, so its dose figures are withheld. "
                 "They need a scan that holds the whole organ.",
+            )
+    return None
+
+
+def drawn_in_part(organ: Organ, around: Surroundings) -> Reason | None:
+    """A lung tapers at both ends. One that ends on a broad slice, with more lung beyond, was not drawn to its end."""
+    if organ.name not in LUNGS or not around.ct_hu:
+        return None
+    structure = organ.structure
+    for end, index, beyond_mm in ("lower", 0, -_BEYOND_MM), ("upper", -1, _BEYOND_MM):
+        if structure.areas_mm2[index] < _BROAD_END_SHARE * structure.areas_mm2.max():
+            continue
+        points_mm = replace(structure, slabs=(structure.slabs[index],)).sketch[0].copy()
+        points_mm[:, 2] = structure.z_range_mm[index] + beyond_mm
+        hu, covered = around.ct_hu.at(points_mm)
+        if (covered & (hu >= LUNG_HU[0]) & (hu <= LUNG_HU[1])).mean() > 0.5:
+            return Reason(
+                "drawn_in_part",
+                f"The CT shows more lung past the {end} end of {_called(organ)}, so its dose figures are withheld. "
+                "Draw the whole lung.",
             )
     return None
 

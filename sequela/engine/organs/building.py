@@ -106,7 +106,7 @@ class Anatomy:
         return Organ(name, parts[0] if len(parts) == 1 else combine(name, parts), rois)
 
     def _checked(self, organ: Organ, opposite: Organ | None = None) -> Organ:
-        if fault := anatomy.cut_off(organ, self._around):
+        if fault := anatomy.cut_off(organ, self._around) or anatomy.drawn_in_part(organ, self._around):
             self._remark(organ.name, fault)
             return replace(organ, fault=fault, is_whole=False)
         if fault := anatomy.wrong_side(organ, opposite, self._around) or anatomy.not_lung(organ, self._around):

@@ -16,7 +16,8 @@ METHOD = (
     f"Tolerances: volume {commissioning.VOLUME_TOLERANCE:.0%}, mean dose {commissioning.MEAN_DOSE_TOLERANCE:.1%}, "
     f"D95 {commissioning.D95_TOLERANCE:.0%}, V20 {commissioning.V20_TOLERANCE_PCT} percentage points, "
     f"risk {commissioning.RISK_TOLERANCE_PCT} percentage points. "
-    "Each published model is also evaluated at check values worked out from its equation."
+    "Each published model is also evaluated at check values worked out from its equation. Those are rounded to 0.01%, "
+    "so that rounding alone may use up their tolerance."
 )
 
 
@@ -83,8 +84,10 @@ def _form_row(trial: Trial) -> dict[str, Any]:
 
 def _row(check: Check) -> dict[str, Any]:
     def shown(value: float | str) -> str:
-        decimals = {"cc": 1, "": 5}.get(check.unit, 2)
-        return value if isinstance(value, str) else f"{value:.{decimals}f} {check.unit}".strip()
+        if isinstance(value, str):
+            return value.replace("_", " ")  # a reason's code, which must be able to wrap
+        decimals = 1 if check.unit == "cc" else 3 if (check.tolerance or 1) < 0.01 else 2
+        return f"{value:.{decimals}f} {check.unit}"
 
     return {
         "quantity": check.quantity,

@@ -13,10 +13,9 @@ from matplotlib.ticker import MaxNLocator
 from sequela.engine.assessment import Raster, SlicePicture
 from sequela.reports.figures.style import figure_style, new_axes
 
-_WINDOW_HU = (-1050, 650)  # wide enough to show lung beside soft tissue
+WINDOW_HU = (-1050, 650)  # wide enough to show lung beside soft tissue
 _BODY_HU = -400
 _WASH_OPACITY = (0.35, 0.65)  # of the lowest band and the highest
-_LETTERS = {"R": (0.03, 0.5), "L": (0.97, 0.5), "A": (0.5, 0.955), "P": (0.5, 0.04)}
 _BAR_MM = 9
 
 
@@ -46,14 +45,19 @@ def slice_axes(picture: SlicePicture, size_mm: tuple[float, float]) -> tuple[Fig
     left, right, front, back = _view_mm(picture, width / (height - _BAR_MM))
     axes.set(xlim=(left, right), ylim=(back, front), autoscale_on=False)
     if picture.ct_hu:
-        low, high = _WINDOW_HU
+        low, high = WINDOW_HU
         axes.imshow(
             picture.ct_hu.values, cmap="gray", vmin=low, vmax=high, extent=_extent(picture.ct_hu), aspect="auto"
         )
-    plate = {"facecolor": "black", "alpha": 0.55, "linewidth": 0, "pad": 1.2}
-    for letter, (x, y) in _LETTERS.items():
-        axes.text(x, y, letter, transform=axes.transAxes, color="white", size=9, ha="center", va="center", bbox=plate)
+    letter_edges(axes, "RLAP")
     return figure, axes
+
+
+def letter_edges(axes: Axes, letters: str) -> None:
+    """At the left, right, top and bottom."""
+    plate = {"facecolor": "black", "alpha": 0.55, "linewidth": 0, "pad": 1.2}
+    for letter, (x, y) in zip(letters, ((0.03, 0.5), (0.97, 0.5), (0.5, 0.955), (0.5, 0.04)), strict=True):
+        axes.text(x, y, letter, transform=axes.transAxes, color="white", size=9, ha="center", va="center", bbox=plate)
 
 
 def _extent(raster: Raster) -> tuple[float, float, float, float]:

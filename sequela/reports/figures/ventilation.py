@@ -9,11 +9,11 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from sequela.engine.features.ventilation.record import DISPLAY_RANGE, Section
+from sequela.reports.figures.axial import WINDOW_HU, letter_edges
 from sequela.reports.figures.style import MM_PER_INCH, MUTED, figure_style
 
-_WINDOW_HU = (-1050, 650)
 _LINE_GY, _LINE_COLOUR = 20, "#ff4d3d"
-_EDGES = {"axial": "AP", "coronal": "HF"}  # top and bottom
+_EDGES = {"axial": "RLAP", "coronal": "RLHF"}
 _BAR_MM, _GAP_MM = 10, 2
 
 
@@ -42,14 +42,11 @@ def _draw(axes: Axes, section: Section, colours: ScalarMappable) -> None:
     extent = (-half_width, half_width, half_height, -half_height)
     axes.set(facecolor="black", xticks=[], yticks=[])
     axes.spines[:].set_visible(False)
-    axes.imshow(section.ct_hu, "gray", Normalize(*_WINDOW_HU), extent=extent, aspect="auto")
+    axes.imshow(section.ct_hu, "gray", Normalize(*WINDOW_HU), extent=extent, aspect="auto")
     axes.imshow(
         section.ventilation.astype(float), colours.cmap, Normalize(*DISPLAY_RANGE), extent=extent, aspect="auto"
     )
     dose_gy = section.dose_gy.astype(float)
     if (dose_gy > _LINE_GY).any() and (dose_gy < _LINE_GY).any():
         axes.contour(dose_gy, [_LINE_GY], colors=_LINE_COLOUR, linewidths=1, extent=extent, origin="upper")
-    plate = {"facecolor": "black", "alpha": 0.55, "linewidth": 0, "pad": 1.2}
-    places = (0.03, 0.5), (0.97, 0.5), (0.5, 0.955), (0.5, 0.04)
-    for letter, (x, y) in zip("RL" + _EDGES[section.plane], places, strict=True):
-        axes.text(x, y, letter, transform=axes.transAxes, color="white", size=9, ha="center", va="center", bbox=plate)
+    letter_edges(axes, _EDGES[section.plane])

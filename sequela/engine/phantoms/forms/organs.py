@@ -22,7 +22,8 @@ SPELLINGS = {
 BOTH_LUNGS = ORGANS["Lung_R"] + ORGANS["Lung_L"]
 NO_GTV = {name: solid for name, solid in ORGANS.items() if name != "GTV"}
 ONE_LUNG = {name: solid for name, solid in ORGANS.items() if name != "Lung_L"}
-SMALL_LUNG = ORGANS | {"Lung_L": Solid((replace(LEFT_LUNG, x_mm=(35, 60), z_mm=(0, 50)),))}
+SMALL_LUNG = ORGANS | {"Lung_L": Solid((replace(LEFT_LUNG, x_mm=(35, 60), y_mm=(0, 50)),))}
+HALF_LUNG = ORGANS | {"Lung_L": Solid((replace(LEFT_LUNG, z_mm=(0, 100)),))}
 NODE = Solid((Box((-62, -31), (-40, 10), (-20, 40)),))
 PTV = Solid((Box((-120, -60), (2, 58), (30, 90)),))
 HEART_ONLY = {"Heart": answers()["Heart"]}
@@ -89,6 +90,11 @@ FORMS = (
         "Lungs cut off by the scan's end",
         varied(slices_mm=steps(-45, 125, 10)),
         Expected("cautions", ("cut_off",), {}, ("Lungs-GTV",), "none"),
+    ),
+    Form(
+        "A lung drawn in part",
+        varied(organs=HALF_LUNG),
+        Expected("cautions", ("drawn_in_part",), HEART_ONLY, ("Lungs-GTV",), "none"),
     ),
     Form("A lung of odd volume", varied(organs=SMALL_LUNG), Expected("cautions", ("odd_volume",), answers(SMALL_LUNG))),
 )
