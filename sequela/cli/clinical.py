@@ -59,6 +59,8 @@ def show(patient: PatientId, config: Config = None) -> None:
 def _summarise(result: "Imported") -> None:
     revised = set(result.changed) - set(result.without_plan)
     print(f"Patients read: {result.patients}. Changed: {len(result.changed)}. With plans to revise: {len(revised)}.")
+    for note in result.notes:
+        tell(note)
     if absent := result.without_plan:
         ids = ", ".join(absent[:_IDS_SHOWN]) + (f" and {len(absent) - _IDS_SHOWN} more" if absent[_IDS_SHOWN:] else "")
         tell(f"No plan has come yet for {ids}. Their factors are kept; check the ids if you expected a match.")

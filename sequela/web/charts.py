@@ -33,7 +33,7 @@ def risk_chart(predictions: Sequence[Prediction]) -> dict[str, Any]:
     responses = [(each, each.dose_response) for each in predictions if each.dose_response]
     names = {response.axis for _, response in responses}
     most_gy = max(max(response.lowest[-1][0], response.plan_gy) for _, response in responses)
-    axis = DoseAxis(most_gy, f"{names.pop() if len(names) == 1 else 'Dose of each organ'} (Gy)")
+    axis = DoseAxis(most_gy, f"{names.pop() if len(names) == 1 else 'Mean dose of each gland'} (Gy)")
     return {
         "axis": axis,
         "bands": {axis.line((*each.lowest, *reversed(each.highest)), top=1) for _, each in responses},

@@ -23,17 +23,19 @@ class Imported:
     patients: int
     changed: tuple[str, ...]  # patient ids
     without_plan: tuple[str, ...]  # their factors are kept for when a plan comes
+    notes: tuple[str, ...] = ()  # on columns that were not read
 
 
 def import_table(node: Node, path: Path, who: str) -> Imported:
     """The whole table is checked before any of it is stored. An empty cell leaves a stored value as it is."""
-    table = read_clinical_table(path, active_models(node))
+    notes: list[str] = []
+    table = read_clinical_table(path, active_models(node), notes.append)
     ids, changed, without_plan = sorted(table), list[str](), list[str]()
     for start in range(0, len(ids), BATCH):
         batch = _store(node, {patient: table[patient] for patient in ids[start : start + BATCH]}, who)
         changed += batch.changed
         without_plan += batch.without_plan
-    return Imported(len(table), tuple(changed), tuple(without_plan))
+    return Imported(len(table), tuple(changed), tuple(without_plan), tuple(notes))
 
 
 def known_factors(node: Node) -> dict[str, Factor]:

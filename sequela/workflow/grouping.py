@@ -24,10 +24,15 @@ _REGROUPED = {"code": "regrouped", "message": "Its dose now belongs to another p
 
 
 def due_patients(node: Node, now: float, limit: int = 20) -> list[str]:
-    """Those with news, or with a plan that the clock alone will change."""
-    due = select(PatientRow.id).where(PatientRow.group_at <= now).order_by(PatientRow.group_at).limit(limit)
+    """Those with news, or with a plan that the clock alone will change.
+
+    They come from both ends of the line, so that a pushed plan does not wait behind the patients of an imported table.
+    """
+    due = select(PatientRow.id).where(PatientRow.group_at <= now).limit(limit)
     with node.store.reading() as session:
-        return list(session.scalars(due))
+        oldest = session.scalars(due.order_by(PatientRow.group_at)).all()
+        newest = session.scalars(due.order_by(PatientRow.group_at.desc())).all() if len(oldest) == limit else []
+    return list(dict.fromkeys([*oldest, *reversed(newest)]))
 
 
 def has_patients_to_group(node: Node) -> bool:

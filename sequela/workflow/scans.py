@@ -2,7 +2,6 @@
 
 import threading
 from dataclasses import dataclass, replace
-from functools import lru_cache
 
 import numpy as np
 
@@ -56,14 +55,21 @@ class Scans:
 
     def __init__(self, node: Node) -> None:
         self._node, self._turn = node, threading.Lock()
-        self._kept = lru_cache(_KEPT_IN_MEMORY)(self._load)
+        self._kept: dict[tuple[int, int], Scan] = {}
 
     def of(self, plan_id: int, number: int) -> Scan:
         # Asked every time, so that an erased patient is not served from memory.
         if not any(each.number == number and each.has_report for each in results.revisions_of(self._node, plan_id)):
             raise NotFound(f"Plan {plan_id} has no report in revision {number}")
+        key = plan_id, number
+        if scan := self._kept.get(key):  # whoever scrolls need not wait for another's scan to load
+            return scan
         with self._turn:
-            return self._kept(plan_id, number)
+            if key not in self._kept:
+                if len(self._kept) == _KEPT_IN_MEMORY:
+                    del self._kept[next(iter(self._kept))]
+                self._kept[key] = self._load(*key)
+            return self._kept[key]
 
     def _load(self, plan_id: int, number: int) -> Scan:
         node = self._node

@@ -38,7 +38,7 @@ def test_a_primary_and_its_boost_send_one_course_report(tmp_path, program):
         page.get_by_label("Add Boost").check()
         page.get_by_role("button", name="Add the ticked plans").click()
         page.get_by_text("Boost: 15 Gy in 5 fractions").wait_for()
-        page.get_by_text("5 points lower at").wait_for()
+        page.get_by_text("5 points lower with").wait_for()
         assert len(served.delivered(3)) == 3
 
     added = {each.SOPInstanceUID: each for each in pacs.stored if each.SOPInstanceUID not in alone}.values()

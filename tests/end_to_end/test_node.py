@@ -78,8 +78,9 @@ def test_a_physicists_day_at_the_command_line(tmp_path, pacs, sequela):
         node.delivered()
         assert "A relative dose of 1 is 1 Gy (Kim," in text_of(pacs.stored[-1].EncapsulatedDocument)
 
-        (tmp_path / "factors.csv").write_text(f"Patient ID;Smoking\r\n{patient};never\r\n")
-        assert "With plans to revise: 1" in run("clinical", "import", "factors.csv")
+        (tmp_path / "factors.csv").write_text(f"Patient ID;Smoking;Lung illness\r\n{patient};never;yes\r\n")
+        imported = sequela("clinical", "import", "factors.csv", cwd=tmp_path)
+        assert "With plans to revise: 1" in imported.stdout and "'Lung illness'" in imported.stderr
         assert "never" in run("clinical", "show", patient)
         node.delivered(revision=2)
         assert "Sent to pacs" in run("status")

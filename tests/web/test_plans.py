@@ -2,6 +2,7 @@
 
 import html
 import json
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import date, timedelta
 
@@ -13,6 +14,7 @@ from sequela.engine.phantoms.block_chest import PRESCRIPTION_GY, answers
 from sequela.engine.phantoms.forms import FORMS
 from sequela.scp.stand_in import stand_in_pacs
 from sequela.store import audit, processes, retention
+from sequela.workflow import scans
 from sequela.workflow.clinical import factors_of
 from sequela.workflow.health import VITAL_PARTS
 from tests.web.site import chest, open_site
@@ -216,3 +218,16 @@ def test_the_openapi_description_asks_for_a_token_on_every_api_route(site):
     operations = [operation for path in paths if path.startswith("/api/") for operation in paths[path].values()]
     assert len({operation["operationId"] for operation in operations}) == len(operations) > 10
     assert all(operation["security"] == [{"token": []}] and operation["description"] for operation in operations)
+
+
+def test_slices_in_memory_are_served_while_another_scan_loads(site, monkeypatch):
+    first, second, load_case = site.push(chest("A")), site.push(chest("B")), scans.load_case
+    kept = site.app.state.scans.of(first, 1)
+    with ThreadPoolExecutor(1) as colleague:
+
+        def load_while_a_colleague_scrolls(*given):
+            assert colleague.submit(site.app.state.scans.of, first, 1).result(timeout=120) is kept
+            return load_case(*given)
+
+        monkeypatch.setattr(scans, "load_case", load_while_a_colleague_scrolls)
+        assert site.app.state.scans.of(second, 1).assessment.patient.id == "B"

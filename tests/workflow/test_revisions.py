@@ -7,7 +7,7 @@ import pytest
 from sequela.engine.errors import InputError
 from sequela.engine.phantoms import BlockChest, Patient
 from sequela.store.tables import JobRow, RevisionRow
-from sequela.workflow import assessing, grouping, jobs, queue, reports, resolving
+from sequela.workflow import assessing, clinical, grouping, jobs, queue, reports, resolving
 from tests.workflow.bench import open_bench
 
 PAST_THE_LINK_WAIT_S = 61
@@ -43,6 +43,13 @@ def test_only_patients_with_news_or_a_timer_are_grouped(bench):
     assert grouping.due_patients(bench.node, time.time() + PAST_THE_LINK_WAIT_S) == [chest.patient.id]
     bench.group(PAST_THE_LINK_WAIT_S)
     assert grouping.due_patients(bench.node, time.time() + 1e9) == []
+
+
+def test_a_pushed_plan_is_grouped_ahead_of_an_imported_table(bench, tmp_path):
+    (tmp_path / "table.csv").write_text("patient_id,smoking\n" + "".join(f"P{n},never\n" for n in range(100)))
+    clinical.import_table(bench.node, tmp_path / "table.csv", "Kim")
+    bench.receive(*BlockChest().datasets)
+    assert BlockChest().patient.id in grouping.due_patients(bench.node, time.time() + 5)
 
 
 def test_an_object_that_arrives_during_grouping_is_not_missed(bench, monkeypatch):
