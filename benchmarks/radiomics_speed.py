@@ -31,8 +31,10 @@ ONE_CORE = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS", "ITK
 
 
 def ours(work, path, *options):
+    """The median of three runs: one is too short to average out a machine's swings, as a peer's long run does."""
     command = [sys.executable, "-P", JOBS, f"sequela_{work}", path, *options]
-    return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+    runs = [json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout) for _ in range(3)]
+    return sorted(runs, key=lambda run: run["wall_s"]["all"])[1]
 
 
 def report(title, mine, peer, theirs):
@@ -70,8 +72,8 @@ def pictologics(path, python):
 
 def threads(path, _):
     title = save_lung(path)
-    one, two = (min(ours("subregions", path, count)["wall_s"]["all"] for _ in range(3)) for count in "12")
-    print(f"{title}, wall time, best of three: {one:.2f} s on one thread, {two:.2f} s on two, {one / two:.2f}×")
+    one, two = (ours("subregions", path, count)["wall_s"]["all"] for count in "12")
+    print(f"{title}, wall time: {one:.2f} s on one thread, {two:.2f} s on two, {one / two:.2f}×")
 
 
 def betti(path, _):
