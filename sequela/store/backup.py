@@ -20,7 +20,8 @@ from sqlalchemy.exc import DBAPIError
 from sequela.engine.errors import InputError
 from sequela.store import layout, migrations, processes
 from sequela.store.database import Store, sqlite_engine
-from sequela.store.files import make_folder, move_durably, write_durably
+from sequela.store.files import make_folder, write_durably
+from sequela.store.mirror import mirror, size_of
 from sequela.store.tables import InstanceRow, PatientRow, ProcessRow, RevisionRow, Row, StoreRow
 
 Progress = Callable[[Sequence[str]], Iterable[str]]
@@ -51,17 +52,10 @@ def back_up(store: Store, folder: Path, progress: Progress = iter) -> Contents:
             with copy.connect() as rows:
                 named = set(_named_files(rows))
                 locations = sorted({*named, *_revision_files(rows, store.root, files), *_other_files(store.root)})
-        sizes, missing = {snapshot: (files / snapshot).stat().st_size}, []
-        for location in progress(locations):
-            try:
-                _copy_if_changed(store.root / location, files / location)
-            except FileNotFoundError:  # a failed attempt's files may go at any time
-                if (store.root / location).exists():
-                    raise
-            if (files / location).exists():
-                sizes[location] = (files / location).stat().st_size
-            elif location in named:
-                missing.append(location)
+        # A failed attempt's files may go at any time.
+        mirror(store.root, files, progress(locations), may_be_absent=True)
+        sizes = {each: size for each in (snapshot, *locations) if (size := size_of(files, each)) is not None}
+        missing = sorted(named - sizes.keys())
         contents = Contents(made_at=made_at, snapshot=snapshot, sizes=sizes, missing=missing)
         write_durably(folder / _CONTENTS, contents.model_dump_json().encode())
         for location in set(_files_below(files, "")) - set(sizes):  # erased, dropped, or an earlier snapshot
@@ -92,8 +86,7 @@ def restore(store: Store, folder: Path, contents: Contents, progress: Progress =
             # An older backup is upgraded in this copy.
             snapshot = Path(shutil.copyfile(folder / _FILES / contents.snapshot, Path(scratch) / contents.snapshot))
             with _database(snapshot) as copy:
-                for location in progress(sorted(contents.sizes.keys() - {contents.snapshot})):
-                    _copy_if_changed(folder / _FILES / location, store.root / location)
+                mirror(folder / _FILES, store.root, progress(sorted(contents.sizes.keys() - {contents.snapshot})))
                 _require_unused(store)
                 with copy.connect() as source, store.writing() as session:
                     _copy_rows(source, session.connection())
@@ -190,17 +183,5 @@ def _other_files(root: Path) -> Iterator[str]:
 
 def _files_below(root: Path, folder: str, *, hidden: bool = True) -> Iterator[str]:
     for parent, _, names in os.walk(root / folder):
-        start = Path(parent).relative_to(root)
-        yield from ((start / name).as_posix() for name in names if hidden or not name.startswith("."))
-
-
-def _copy_if_changed(source: Path, target: Path) -> None:
-    status = source.stat()
-    if target.exists() and (target.stat().st_size, target.stat().st_mtime) == (status.st_size, status.st_mtime):
-        return
-    make_folder(target.parent)
-    partial = target.with_name(f".{target.name}.partial")
-    partial.touch(mode=0o600)
-    shutil.copyfile(source, partial)
-    os.utime(partial, ns=(status.st_atime_ns, status.st_mtime_ns))
-    move_durably(partial, target)
+        start = os.path.relpath(parent, root)
+        yield from (os.path.normpath(f"{start}/{name}") for name in names if hidden or not name.startswith("."))
