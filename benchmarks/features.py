@@ -4,17 +4,15 @@ python -m benchmarks.features [sets] [registration] [command] [cohort] [--patien
 """
 
 import argparse
-import resource
-import subprocess
 import sys
 import tempfile
 import time
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 from scipy.ndimage import map_coordinates
 
+from benchmarks.watching import watched
 from sequela.engine.features.sets import FEATURE_SETS
 from sequela.engine.features.ventilation.registration import register
 from sequela.engine.features.ventilation.summary import summarise_ventilation
@@ -28,31 +26,8 @@ LUNG_SETS = ("ventilation", "dose-thresholds", "betti", "subregions")
 
 
 def run(folder, sets, out):
-    """Wall and CPU seconds, and the peak of its processes' private memory together, in MB."""
     command = [sys.executable, "-m", "sequela", "features", folder, "--out", out, *(f"--set={name}" for name in sets)]
-    start, cpu_before, peak_mb = time.perf_counter(), cpu_s(), 0
-    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
-        while process.poll() is None:
-            peak_mb = max(peak_mb, private_mb(process.pid))
-            time.sleep(0.05)
-    if process.returncode:
-        sys.exit(f"{' '.join(map(str, command))} failed.")
-    return f"{time.perf_counter() - start:.1f} s wall, {cpu_s() - cpu_before:.1f} s CPU, {peak_mb:.0f} MB"
-
-
-def cpu_s():
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
-
-
-def private_mb(pid):
-    with suppress(OSError, IndexError):  # it has just ended
-        own_kb = int(Path(f"/proc/{pid}/status").read_text().split("RssAnon:")[1].split()[0])
-        children = [
-            child for path in Path(f"/proc/{pid}/task").glob("*/children") for child in path.read_text().split()
-        ]
-        return own_kb / 1024 + sum(map(private_mb, children))
-    return 0
+    return "{:.1f} s wall, {:.1f} s CPU, {:.2f} GB".format(*watched(command))
 
 
 def timed(work, *arguments):

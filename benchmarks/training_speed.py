@@ -4,16 +4,13 @@ Options go to the command, such as `--no-compare` or `--jobs=1`. Time it on an i
 """
 
 import json
-import subprocess
 import sys
 import tempfile
-import time
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
-import psutil
 
+from benchmarks.watching import watched
 from tests.engine.training.cohorts import planted, scheme_names, write_tables
 
 # Patients, their event rate, and the features in each group of `scheme_names`.
@@ -24,21 +21,6 @@ PAPERS = {
     "betti-svm": (272, 28 / 272, (47_616, 93, 744)),
     "subregion-ridge": (126, 64 / 126, (4610, 213, 5 * 4610, 5 * 213)),
 }
-
-
-def watched(command):
-    """Wall seconds, CPU seconds and peak memory in GB, of a command and its workers together."""
-    start, cpu, peak = time.perf_counter(), {}, 0
-    process = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    while process.poll() is None:
-        with suppress(psutil.Error):
-            family = [process, *process.children(recursive=True)]
-            peak = max(peak, sum(member.memory_info().rss for member in family))
-            cpu |= {member.pid: sum(member.cpu_times()[:2]) for member in family}
-        time.sleep(0.2)
-    if process.returncode:
-        raise subprocess.CalledProcessError(process.returncode, command)
-    return time.perf_counter() - start, sum(cpu.values()), peak / 1e9
 
 
 def main(arguments):
