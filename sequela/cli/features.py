@@ -45,6 +45,10 @@ def features(
     if out and (out.is_dir() or not out.parent.is_dir()):
         raise InputError(f"{out} cannot be written. Name a file in a folder that exists.")
 
+    from sequela.cli.feature_run.workers import load_ahead
+
+    load_ahead("sequela.cli.feature_run.patient")
+
     from sequela.cli.feature_run.patient import Job
     from sequela.cli.feature_run.run import make_table
 

@@ -9,6 +9,7 @@ from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wai
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass
 from itertools import islice
+from multiprocessing import forkserver
 from typing import TypeVar
 
 from threadpoolctl import threadpool_limits
@@ -23,6 +24,12 @@ _BYTES_PER_WORKER = 2 * 2**30
 @dataclass(frozen=True)
 class Failure:
     message: str
+
+
+def load_ahead(module: str) -> None:
+    """Import the workers' code once for them all, in the background, while this process does its own importing."""
+    forkserver.set_forkserver_preload([module])
+    forkserver.ensure_running()
 
 
 def usual_workers() -> int:
@@ -63,7 +70,7 @@ def _describe(error: BaseException) -> str:
 
 
 def _new_pool() -> ProcessPoolExecutor:
-    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _start_worker)
+    return ProcessPoolExecutor(1, multiprocessing.get_context("forkserver"), _start_worker)
 
 
 def _start_worker() -> None:
