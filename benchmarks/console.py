@@ -39,6 +39,7 @@ TIMED = {
     "Search, no match": "/queue?search=nobody+here",
     "Search with a state and dates, no match": "/queue?search=nobody&show=reported&since=2001-01-01&until=2999-01-01",
     "Plans with a report": "/queue?show=reported",
+    "Plans that need a decision": "/queue?show=attention",
     "Plans not delivered": "/queue?show=undelivered",
     "Page 1,000": "/queue?page=1000",
     "API search": "/api/plans?search=ber",

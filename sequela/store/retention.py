@@ -39,7 +39,7 @@ def drop_old_images(store: Store, days: float, limit: int = 50) -> int:
 
 def _needs_images() -> ColumnElement[bool]:
     has_work = exists().where(JobRow.plan_id == PlanRow.id, JobRow.state.in_(("queued", "running")))
-    undecided = PlanRow.state.in_(("held", "unconfirmed", "failed"))
+    undecided = PlanRow.state.in_(("held", "unconfirmed", "failed")) | PlanRow.needs_rois
     return PatientRow.group_at.is_not(None) | exists().where(PlanRow.patient_id == PatientRow.id, undecided | has_work)
 
 

@@ -160,6 +160,6 @@ def test_each_role_reaches_its_routes_and_no_others(site, role):
             assert (by_token == 403, by_token == 401) == (by_browser == 403, False), route
         elif ROLE_OF[route] != "nobody":
             assert by_token == 401, route
-    if is_cancelled(plan_status(site.node, 1)):  # the walk itself did that
+    if is_cancelled(plan_status(site.node, 1).reasons):  # the walk itself did that
         interventions.retry(site.node, 1, "test")
     site.bench.work("assess", "extract")

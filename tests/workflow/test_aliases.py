@@ -1,6 +1,7 @@
 import pytest
 
 from sequela.engine.errors import InputError
+from sequela.store import retention
 from sequela.store.tables import SENDABLE
 from sequela.workflow import aliases, queue, resolving
 from tests.end_to_end.serving import write_settings
@@ -39,6 +40,7 @@ def test_a_report_with_no_risk_for_want_of_an_roi_needs_a_person(site):
         ).needs_a_person
 
     assert site.plan.state in SENDABLE and needing() == ([1], 1)
+    assert retention.drop_old_images(site.store, days=-1) == 0
     resolving.resolve(site.node, 1, {"rois": {"Lung_R": ["OAR 1"]}}, "Kim")
     with pytest.raises(InputError, match="cannot be both"):
         resolving.resolve(site.node, 1, {"rois": {"Lung_L": ["OAR 1"]}}, "Kim")
