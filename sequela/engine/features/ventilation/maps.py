@@ -30,7 +30,10 @@ class NoMap(InputError):
 
 def air_tissue_product(hu: Array) -> Array:
     """The fraction of air times the fraction of tissue, and 0 where the density is not a lung's."""
-    return (-hu / 1000) * ((hu + 1000) / 1000) * _is_lung(hu)
+    product = np.empty(hu.shape, np.result_type(hu, 1.0))
+    for index, plane in enumerate(hu):  # a plane's temporary arrays stay in the cache
+        product[index] = (-plane / 1000) * ((plane + 1000) / 1000) * _is_lung(plane)
+    return product
 
 
 def density_change(exhaled_hu: Array, inhaled_hu: Array) -> Array:
@@ -54,7 +57,9 @@ class VentilationMap:
 
     def dose_function_histogram(self, case: Case) -> Dvh:
         """Each point counts by its ventilation. Lung that seems to shrink on breathing in counts for nothing."""
-        weights = Volume(self.around.grid, np.maximum(self.around.values, 0))
+        weights = self.around
+        if weights.values.min() < 0:
+            weights = Volume(weights.grid, np.maximum(weights.values, 0))
         if not weights.at(self.lungs.sketch[0])[0].any():
             raise NoMap(f"No part of {self.lungs.name} is ventilated on this CT. Check the CT and the contours.")
         return compute_dvh(self.lungs, case.dose, weight=lambda points_mm: weights.at(points_mm)[0])
@@ -77,22 +82,23 @@ def ventilation_map(case: Case, method: Method = "product") -> VentilationMap:
     if not case.ct_hu:
         raise NoMap("A ventilation map needs the planning CT. Send it.")
     lungs = case.lungs.structure
-    ct_hu = cropped(case.ct_hu, box_around(lungs, case.ct_hu.grid, 0))
+    box = box_around(lungs, case.ct_hu.grid, 0)
+    grid = case.ct_hu.grid.cropped(box)
     if method == "product":
         if "projection" in ct_kind(case.manifest):
             raise NoMap(f"The planning CT is a {ct_kind(case.manifest)}, whose densities are not the lung's own.")
-        return VentilationMap(lungs, Volume(ct_hu.grid, air_tissue_product(ct_hu.values)))
+        return VentilationMap(lungs, Volume(grid, air_tissue_product(case.ct_hu.values[box])))
     if not (phases := case.manifest.phases):
         raise NoMap(
             f"The {method} map needs every phase of a 4DCT, in the planning CT's frame of reference. Send them."
         )
     if method == "phase-product":
-        total: Array = np.zeros_like(ct_hu.values)
+        total: Array = np.zeros(grid.shape, np.float32)
         for phase in phases:
-            total += air_tissue_product(interpolated(_phase_hu(case, phase, lungs), ct_hu.grid).values)
+            total += air_tissue_product(interpolated(_phase_hu(case, phase, lungs), grid).values)
         total /= len(phases)
-        return VentilationMap(lungs, Volume(ct_hu.grid, total))
-    return VentilationMap(lungs, interpolated(_registered_map(case, lungs, method), ct_hu.grid))
+        return VentilationMap(lungs, Volume(grid, total))
+    return VentilationMap(lungs, interpolated(_registered_map(case, lungs, method), grid))
 
 
 def _registered_map(case: Case, lungs: Structure, method: Method) -> Volume:

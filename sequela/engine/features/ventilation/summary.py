@@ -9,7 +9,7 @@ from sequela.engine.case import Case
 from sequela.engine.features.metrics import measure
 from sequela.engine.features.ventilation.maps import NoMap, air_tissue_product, ct_kind, ventilation_map
 from sequela.engine.features.ventilation.record import Section, Ventilation
-from sequela.engine.features.voxels import box_around, cropped, even_steps
+from sequela.engine.features.voxels import box_around, even_steps
 from sequela.engine.geometry import Volume
 from sequela.engine.structures import Structure
 
@@ -27,14 +27,13 @@ def summarise_ventilation(case: Case) -> Ventilation | None:
         return Ventilation(organ=case.lungs.name, ct_kind=ct_kind(case.manifest), reason=str(error))
     mean, v20 = measure("Dmean", histogram), measure("V20Gy", histogram)
     lungs = case.lungs.structure
-    ct_hu = cropped(case.ct_hu, box_around(lungs, case.ct_hu.grid, _MARGIN_MM))
     return Ventilation(
         organ=case.lungs.name,
         ct_kind=ct_kind(case.manifest),
         functional_mean_gy=mean.value,
         fv20_pct=v20.value,
         reason=mean.reason or v20.reason,
-        picture=(_section("coronal", ct_hu, lungs, case), _section("axial", ct_hu, lungs, case)),
+        picture=(_section("coronal", case.ct_hu, lungs, case), _section("axial", case.ct_hu, lungs, case)),
     )
 
 
@@ -42,7 +41,7 @@ def _section(plane: Literal["axial", "coronal"], ct_hu: Volume, lungs: Structure
     """Through the centre of the dose that the lungs receive."""
     points_mm, shares = lungs.sketch
     _, y_mm, z_mm = np.average(points_mm, axis=0, weights=shares * (case.dose.bounds_gy(points_mm)[0] + 1e-6))
-    whole = ct_hu.grid
+    whole = ct_hu.grid.cropped(box_around(lungs, ct_hu.grid, _MARGIN_MM))
     grid = replace(
         whole,
         x_mm=even_steps(whole.x_mm, _PIXEL_MM),

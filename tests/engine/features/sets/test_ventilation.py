@@ -42,7 +42,13 @@ def test_the_formulas_give_their_check_values():
 def test_each_lung_counts_by_its_ventilation(tmp_path):
     """The right lung has 0.16 at -800 HU, and the left 0.09 at -900 HU. Each reaches past its contour."""
     phantom = BlockChest()
-    repainted(phantom.ct, lambda hu, _: np.where(np.arange(hu.shape[1]) < 22, -800, -900) + 0 * hu)
+
+    def painted(hu, z_mm):
+        """Each lung's density reaches one slice past its contours, so that its ends are not blended with tissue."""
+        right, left = -800 if abs(z_mm) < 110 else 1000, -900 if -90 < z_mm < 110 else 1000
+        return np.where(np.arange(hu.shape[1]) < 22, right, left) + 0 * hu
+
+    repainted(phantom.ct, painted)
     case, known = loaded(phantom.datasets, tmp_path), answers()
     left, both = known["Lung_L"], known["Lungs-GTV"]
 
