@@ -8,7 +8,6 @@ import pytest
 
 from sequela.engine.models.registry import load_models
 from sequela.engine.models.trained import load_trained_model
-from sequela.engine.training.folder import read_validation
 from tests.engine.training.cohorts import QUANTEC, noise, planted, site_cohort, write_tables
 
 
@@ -22,7 +21,7 @@ def test_a_clinic_s_table_gives_the_same_model_as_a_clean_one(sequela, tmp_path)
     assert validation["settings"]["penalties"] == [1, 10]
     assert f"AUC {validation['auc']:.2f}" in clean.stdout
     assert "100%" in clean.stderr
-    assert read_validation(tmp_path / "clean").model == load_trained_model(tmp_path / "clean").id
+    assert validation["model"] == load_trained_model(tmp_path / "clean").id
 
     rows = [f"{index:05};Grade {3 if event else 1};12,5" for index, event in enumerate(sample.y)][::-1]
     lines = ["Pneumonitis audit", "", "Hosp. no;RP grade;Follow-up (months)", *rows, "=1+1;0;7"]
@@ -55,4 +54,4 @@ def test_a_recalibrated_model_can_be_added(sequela, tmp_path):
     added = load_models([tmp_path / "model"])[-1].definition
     doses = (np.log(cohort.x / (1 - cohort.x)) + 3.87) / 0.126
     assert np.mean([added.probability(dose) for dose in doses]) == pytest.approx(cohort.y.mean(), abs=1e-4)
-    assert read_validation(tmp_path / "model").update.slope == 1
+    assert json.loads((tmp_path / "model" / "validation.json").read_text())["update"]["slope"] == 1

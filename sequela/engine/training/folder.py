@@ -1,6 +1,5 @@
 """The folder that a training leaves. It appears whole or not at all, and is never overwritten."""
 
-import json
 import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -51,16 +50,6 @@ def _write_results(folder: Path, result: Validation | Recalibration, cohort: Coh
         "left_out_because": [""] * len(used) + [entry.reason for entry in lost],
     }
     write_table(folder / COHORT_FILE, columns)
-
-
-def read_validation(folder: Path) -> Validation | Recalibration:
-    path = folder / VALIDATION_FILE
-    try:
-        stored = json.loads(path.read_bytes())
-        form = Recalibration if "update" in stored else Validation
-        return form.model_validate({name: stored[name] for name in form.model_fields})
-    except (OSError, ValueError, KeyError, TypeError):
-        raise InputError(f"{path} is missing or damaged. Restore it, or train the model again.") from None
 
 
 def write_training(folder: Path, training: Training) -> None:
