@@ -7,7 +7,6 @@ request to the real server, and a command a new process. A read is the median of
 
 import argparse
 import re
-import resource
 import statistics
 import subprocess
 import sys
@@ -245,8 +244,6 @@ def main() -> None:
             columns = [measured(parts[name], count) for count in options.patients]
             for call in columns[0]:
                 print(f"| {call} | {' | '.join(f'{column[call]:.3f}' for column in columns)} |", flush=True)
-        if peak_kb := resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss:
-            print(f"\nThe largest command took {peak_kb / 1024:,.0f} MB.")
     for export in options.plan:
         print("\n| One plan | Seconds |\n|---|--:|")
         for call, seconds in list(measured(partial(one_plan, export=export), 2).items())[1:]:
