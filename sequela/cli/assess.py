@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from sequela.cli import choices
-from sequela.cli.node.options import AsJson, Config, print_json, tell
+from sequela.cli.node.options import AsJson, Config
 from sequela.cli.offline import ClinicalTable, ModelPaths, Paths, clinical_factors, find_plans, site_setup
+from sequela.cli.terminal.output import print_json, tell
 from sequela.engine.errors import InputError
 
 if TYPE_CHECKING:

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from sequela.cli.node.options import Config, open_node, when, who
+from sequela.cli.node.options import Config, open_node, who
+from sequela.cli.terminal.output import when
 from sequela.engine.errors import InputError
 
 if TYPE_CHECKING:

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from sequela.cli.node.options import By, Config, aligned, open_node, tell, when, who
+from sequela.cli.node.options import By, Config, open_node, who
+from sequela.cli.terminal.output import aligned, tell, when
 
 if TYPE_CHECKING:
     from sequela.workflow.clinical import Imported

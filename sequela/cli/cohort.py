@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from sequela.cli.node.options import AsJson, By, Config, PlanNumber, aligned, open_node, print_json, tell, who
+from sequela.cli.node.options import AsJson, By, Config, PlanNumber, open_node, who
+from sequela.cli.terminal.output import aligned, print_json, tell
 from sequela.engine.errors import InputError
 
 if TYPE_CHECKING:

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from sequela.cli.node.options import AsJson, Config, open_node, print_json, tell, who
+from sequela.cli.node.options import AsJson, Config, open_node, who
 from sequela.cli.offline import ClinicalTable, ModelPaths, clinical_factors, find_plans, site_setup
+from sequela.cli.terminal.output import print_json, tell
 from sequela.engine.errors import InputError
 
 if TYPE_CHECKING:

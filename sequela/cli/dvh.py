@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from sequela.cli import choices
-from sequela.cli.node.options import AsJson, aligned, plain, print_json, tell
+from sequela.cli.node.options import AsJson
+from sequela.cli.terminal.output import aligned, plain, print_json, tell
 from sequela.engine.errors import InputError
 
 if TYPE_CHECKING:

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from sequela.cli.node.options import Config, tell
+from sequela.cli.node.options import Config
 from sequela.cli.offline import ClinicalTable, Paths, site_setup
+from sequela.cli.terminal.output import tell
 from sequela.engine.errors import InputError
 
 if TYPE_CHECKING:

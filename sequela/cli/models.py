@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from sequela.cli.node.options import AsJson, By, Config, aligned, open_node, print_json, tell, when, who
+from sequela.cli.node.options import AsJson, By, Config, open_node, who
+from sequela.cli.terminal.output import aligned, print_json, tell, when
 
 if TYPE_CHECKING:
     from sequela.workflow.models import Entry

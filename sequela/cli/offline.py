@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from sequela.cli.node.options import tell
+from sequela.cli.terminal.output import tell
 from sequela.engine.errors import InputError
 
 if TYPE_CHECKING:

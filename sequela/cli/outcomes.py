@@ -6,7 +6,8 @@ from typing import Annotated
 import typer
 
 from sequela.cli.clinical import PatientId
-from sequela.cli.node.options import By, Config, aligned, open_node, tell, when, who
+from sequela.cli.node.options import By, Config, open_node, who
+from sequela.cli.terminal.output import aligned, tell, when
 from sequela.engine.errors import InputError
 
 app = typer.Typer()

@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from sequela.cli.node.options import AsJson, By, Config, PlanNumber, aligned, open_node, print_json, tell, when, who
+from sequela.cli.node.options import AsJson, By, Config, PlanNumber, open_node, who
+from sequela.cli.terminal.output import aligned, print_json, tell, when
 from sequela.engine.errors import InputError
 
 app = typer.Typer()

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from sequela.cli import choices
-from sequela.cli.node.options import By, Config, PlanNumber, aligned, open_node, plain, tell, when, who
+from sequela.cli.node.options import By, Config, PlanNumber, open_node, who
 from sequela.cli.status import plan_lines
+from sequela.cli.terminal.output import aligned, plain, tell, when
 from sequela.engine.errors import InputError
 
 if TYPE_CHECKING:

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Annotated, get_args
 
 import typer
 
-from sequela.cli.node.options import AsJson, Config, aligned, open_node, plain, print_json, when
+from sequela.cli.node.options import AsJson, Config, open_node
+from sequela.cli.terminal.output import aligned, plain, print_json, when
 from sequela.engine.errors import InputError
 
 if TYPE_CHECKING:

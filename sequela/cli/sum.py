@@ -4,7 +4,8 @@ from typing import Annotated
 
 import typer
 
-from sequela.cli.node.options import By, Config, open_node, tell, who
+from sequela.cli.node.options import By, Config, open_node, who
+from sequela.cli.terminal.output import tell
 from sequela.engine.errors import InputError
 
 app = typer.Typer()

@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from sequela.cli.node.options import AsJson, By, Config, aligned, open_node, print_json, tell, when, who
+from sequela.cli.node.options import AsJson, By, Config, open_node, who
+from sequela.cli.terminal.output import aligned, print_json, tell, when
 
 app = typer.Typer()
 group = typer.Typer(no_args_is_help=True, help="Manage who may use the console and the API, and see what they did.")

@@ -6,8 +6,9 @@ from typing import Annotated
 
 import typer
 
-from sequela.cli.node.options import Config, tell
+from sequela.cli.node.options import Config
 from sequela.cli.offline import Paths, find_plans, site_setup
+from sequela.cli.terminal.output import tell
 from sequela.engine.errors import InputError
 
 app = typer.Typer()

@@ -17,8 +17,8 @@ from sequela.cli.feature_run.marks import with_earlier_marks
 from sequela.cli.feature_run.patient import Job, Outcome, extract
 from sequela.cli.feature_run.progress import Progress, opened
 from sequela.cli.feature_run.workers import Failure, each_apart, usual_workers
-from sequela.cli.node.options import tell
 from sequela.cli.offline import clinical_factors
+from sequela.cli.terminal.output import tell
 from sequela.engine.dicom.files import DamagedFile
 from sequela.engine.dicom.folders import files_in, looks_like_dicom, scan
 from sequela.engine.dicom.reading import read_patient_id

@@ -12,10 +12,10 @@ import typer
 from pydicom import Dataset
 
 from sequela.cli.node.logs import start_logging
-from sequela.cli.node.options import tell
 from sequela.cli.node.parts import ROLES
 from sequela.cli.node.supervisor import Supervisor, supervising
 from sequela.cli.status import plan_lines
+from sequela.cli.terminal.output import tell
 from sequela.config import Destination, Settings, read_settings_file
 from sequela.engine.errors import InputError
 from sequela.engine.phantoms import HeadNeck, Thorax

@@ -3,13 +3,10 @@
 import atexit
 import gc
 import getpass
-import json
 import os
 import shlex
-import time
-from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -62,26 +59,3 @@ def who(by: str | None) -> str:
         return by or os.environ.get("SUDO_USER") or getpass.getuser()
     except (KeyError, OSError):  # a container's user may have no name
         return f"user {os.getuid()}"
-
-
-def when(seconds: float) -> str:
-    return time.strftime("%Y-%m-%d %H:%M", time.localtime(seconds))
-
-
-def plain(text: str) -> str:
-    """Names come from other systems, and must not reach the terminal as control codes."""
-    return "".join(character if character.isprintable() else " " for character in text)
-
-
-def aligned(rows: Iterable[Sequence[object]]) -> list[str]:
-    cells = [[plain(str(cell)) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return ["  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in cells]
-
-
-def print_json(value: Any) -> None:
-    print(json.dumps(value, indent=2, ensure_ascii=False))
-
-
-def tell(message: str) -> None:
-    typer.echo(plain(message), err=True)

@@ -1,7 +1,7 @@
 """An assessment as lines for a terminal."""
 
 from sequela.cli.choices import answers
-from sequela.cli.node.options import aligned, plain
+from sequela.cli.terminal.output import aligned, plain
 from sequela.engine.assessment import Assessment, Prediction
 from sequela.reports import wording
 

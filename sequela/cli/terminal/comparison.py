@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sequela.cli.node.options import aligned, plain
+from sequela.cli.terminal.output import aligned, plain
 from sequela.engine.comparison import Comparison
 from sequela.reports.comparison.content import in_words
 
