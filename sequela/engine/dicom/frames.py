@@ -1,6 +1,7 @@
 """From a file's frames, rows and columns to ascending patient axes, whatever the patient's position."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,7 @@ class ImagePlane:
     @property
     def is_axial(self) -> bool:
         """Along the patient's axes, with the normal on z."""
-        return bool(np.isin(self.directions, (-1, 0, 1)).all() and self.directions[0, 2])
+        return bool({*self.directions.flat} <= {-1, 0, 1} and self.directions[0, 2])
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,14 +47,19 @@ def image_plane(dataset: Dataset) -> ImagePlane:
     spacing = numbers(dataset, "PixelSpacing")
     if (len(position), len(cosines), len(spacing)) != (3, 6, 2) or spacing.min() <= 0 or not dataset.get("Rows"):
         raise DamagedFile("The image has no usable position, orientation, pixel spacing or size. Export it again.")
-    cosines = np.where(np.abs(cosines - np.round(cosines)) < _ON_AXIS, np.round(cosines), cosines).tolist()
+    rows, columns = np.arange(dataset.Rows) * spacing[0], np.arange(dataset.Columns) * spacing[1]
+    return ImagePlane(position, _directions(*cosines.tolist()), rows, columns)
+
+
+@lru_cache(maxsize=16)  # a series' slices share one orientation
+def _directions(*stated: float) -> Floats:
+    cosines = [float(round(cosine)) if abs(cosine - round(cosine)) < _ON_AXIS else cosine for cosine in stated]
     (a, b, c), (d, e, f) = along_row, down_column = cosines[:3], cosines[3:]
     directions = np.array([(b * f - c * e, c * d - a * f, a * e - b * d), down_column, along_row])
     if np.abs(directions @ directions.T - np.eye(3)).max() > 1e-2:
         raise DamagedFile("Image Orientation is not two perpendicular unit vectors. Export the image again.")
-    return ImagePlane(
-        position, directions, np.arange(dataset.Rows) * spacing[0], np.arange(dataset.Columns) * spacing[1]
-    )
+    directions.flags.writeable = False
+    return directions
 
 
 def lay_out(plane: ImagePlane, frame_offsets_mm: Floats, frame_of_reference: str) -> Layout:
