@@ -1,5 +1,5 @@
-# Each target needs only Python 3.11 or newer. The first one that runs builds .venv.
-PYTHON ?= python3
+# The first target that runs builds .venv.
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 
 .PHONY: demo test lint install
@@ -18,8 +18,8 @@ lint: .venv/dev
 
 install: .venv/installed
 
-.venv/installed: pyproject.toml constraints.txt
-	$(PYTHON) -m venv .venv
+.venv/installed: pyproject.toml constraints.txt .python-version
+	$(PYTHON) -m venv --clear .venv
 	$(BIN)/python -m pip install --quiet -c constraints.txt -e .
 	touch $@
 

@@ -60,23 +60,23 @@ def save_lung(path):
     return f"Subregions of {masks['lungs'].sum():,} voxels"
 
 
-def subregions(path, _):
+def subregions(path):
     beside_pyradiomics(save_lung(path), "subregions", path)
 
 
-def pictologics(path, python):
+def pictologics(path):
     title = save_lung(path)
-    theirs = run_peer("pictologics", [["pictologics==0.9.0"]], JOBS, "pictologics_subregions", path, python=python)
+    theirs = run_peer("pictologics", [["pictologics==0.9.0"]], JOBS, "pictologics_subregions", path)
     report(title, ours("subregions", path), "pictologics", theirs)
 
 
-def threads(path, _):
+def threads(path):
     title = save_lung(path)
     one, two = (ours("subregions", path, count)["wall_s"]["all"] for count in "12")
     print(f"{title}, wall time: {one:.2f} s on one thread, {two:.2f} s on two, {one / two:.2f}×")
 
 
-def betti(path, _):
+def betti(path):
     ct, masks, spacing_mm = real_organs.lung(unpacked("lung"))
     arrays = {}
     for axis, index in enumerate(np.argwhere(masks["tumour"]).mean(axis=0).round().astype(int)):
@@ -88,7 +88,7 @@ def betti(path, _):
     beside_pyradiomics("Betti maps, by OpenCV's labelling of each window", "betti", path)
 
 
-def parotid(path, _):
+def parotid(path):
     """The public scans' pixels are 4 to 5 mm wide, so the glands are also timed at a planning CT's 1 mm."""
     scans = [real_organs.parotids(folder) for folder in sorted(unpacked("head-neck").glob("pt_*"))]
     coarse = [(ct, mask, spacing_mm) for ct, masks, spacing_mm in scans for mask in masks.values()]
@@ -109,12 +109,11 @@ def main():
     works = {work.__name__: work for work in (parotid, betti, pictologics, subregions, threads)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", nargs="*", default=list(works), help=", ".join(works))
-    parser.add_argument("--python", default="python3.12", help="Python 3.12 or newer, for pictologics")
     arguments = parser.parse_args()
     os.environ.update(dict.fromkeys(ONE_CORE, "1"), PICTOLOGICS_DISABLE_WARMUP="1")
     with tempfile.TemporaryDirectory() as folder:
         for name in arguments.work:
-            works[name](Path(folder) / "input.npz", arguments.python)
+            works[name](Path(folder) / "input.npz")
 
 
 if __name__ == "__main__":

@@ -1,11 +1,12 @@
 # From the project's root: docker build -f docker/Dockerfile -t sequela .
-FROM python:3.11-slim-bookworm AS build
+# The full image has the C++ compiler that pyjpegls needs.
+FROM python:3.14-bookworm AS build
 WORKDIR /src
 COPY pyproject.toml constraints.txt README.md LICENSE ./
 COPY sequela sequela
 RUN python -m venv /opt/sequela && /opt/sequela/bin/pip install --no-cache-dir --constraint constraints.txt .
 
-FROM python:3.11-slim-bookworm
+FROM python:3.14-slim-bookworm
 RUN groupadd --gid 10001 sequela \
     && useradd --uid 10001 --gid sequela --no-log-init --home-dir /var/cache/sequela sequela \
     && install -d -o sequela -g sequela -m 700 /var/lib/sequela /var/cache/sequela /backup

@@ -93,5 +93,5 @@ def _is_whole(nifti: Path, image: sitk.Image) -> bool:
     with nifti.open("rb") as file:
         try:
             return (gzip.open(file) if file.peek().startswith(b"\x1f\x8b") else file).seek(0, os.SEEK_END) >= expected
-        except (EOFError, gzip.BadGzipFile, zlib.error):
+        except EOFError, gzip.BadGzipFile, zlib.error:
             return False

@@ -89,8 +89,8 @@ def assess(
 
 
 def _courses(
-    paths: Sequence[Path], only: Sequence[str], chosen: dict[str, Any], aliases: "Aliases", last_scan: "LastScan"
-) -> list["Plan"]:
+    paths: Sequence[Path], only: Sequence[str], chosen: dict[str, Any], aliases: Aliases, last_scan: LastScan
+) -> list[Plan]:
     from sequela.engine.choices import checked_choices
     from sequela.engine.dicom.sums import COURSE_KEY_START
     from sequela.engine.summing import summed

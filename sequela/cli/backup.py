@@ -54,5 +54,5 @@ def _progress(locations: Sequence[str]) -> Iterable[str]:
     return track(locations, "Copying", console=console, transient=True, disable=not console.is_terminal)
 
 
-def _size(contents: "Contents") -> str:
+def _size(contents: Contents) -> str:
     return f"{len(contents.sizes):,} files, {sum(contents.sizes.values()) / 1e6:,.1f} MB"

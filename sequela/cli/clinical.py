@@ -57,7 +57,7 @@ def show(patient: PatientId, config: Config = None) -> None:
     print("\n".join(aligned([("Factor", "Value", "By", "When"), *rows])) if rows else "No factors were entered.")
 
 
-def _summarise(result: "Imported") -> None:
+def _summarise(result: Imported) -> None:
     revised = set(result.changed) - set(result.without_plan)
     print(f"Patients read: {result.patients}. Changed: {len(result.changed)}. With plans to revise: {len(revised)}.")
     for note in result.notes:

@@ -123,7 +123,7 @@ def extract(by: By = None, config: Config = None) -> None:
     print(f"Plans queued: {queue_missing(open_node(config), who(by))}. `sequela cohort show --wait` waits for them.")
 
 
-def _wait_for_features(node: "Node") -> None:
+def _wait_for_features(node: Node) -> None:
     from rich.console import Console
 
     from sequela.workflow.grouping import has_patients_to_group
@@ -145,6 +145,6 @@ def _wait_for_features(node: "Node") -> None:
             time.sleep(_POLL_S)
 
 
-def _left_out(found: "Summary") -> list[str]:
+def _left_out(found: Summary) -> list[str]:
     counts = Counter(one.reason for one in found.left_out)
     return [f"Left out: {count} × {reason}" for reason, count in counts.most_common()]

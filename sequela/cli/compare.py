@@ -67,7 +67,7 @@ def compare(
         print("\n".join(comparison_lines(comparison)))
 
 
-def _from_the_node(plan_ids: list[int], config: Path | None) -> tuple["Comparison", "ReportIdentity"]:
+def _from_the_node(plan_ids: list[int], config: Path | None) -> tuple[Comparison, ReportIdentity]:
     from sequela.workflow.comparing import compare_plans
 
     return compare_plans(open_node(config), plan_ids, who(None), "download")
@@ -80,7 +80,7 @@ def _assessed(
     clinical: Path | None,
     model_paths: list[Path] | None,
     config: Path | None,
-) -> list["Assessment"]:
+) -> list[Assessment]:
     from sequela.engine.assess import assess
     from sequela.engine.comparison import MOST_PLANS
     from sequela.engine.dicom.loading import LastScan
@@ -109,7 +109,7 @@ def _assessed(
     return assessments
 
 
-def _course_in(path: Path, aliases: "Aliases") -> "Plan":
+def _course_in(path: Path, aliases: Aliases) -> Plan:
     from sequela.engine.summing import summed
 
     first, *others = _for_a_patient(summed(find_plans([path]), aliases=aliases))
@@ -118,10 +118,10 @@ def _course_in(path: Path, aliases: "Aliases") -> "Plan":
     return first
 
 
-def _in_order(plans: list["Plan"], paths: Sequence[Path], only: Sequence[str]) -> list["Plan"]:
+def _in_order(plans: list[Plan], paths: Sequence[Path], only: Sequence[str]) -> list[Plan]:
     """As --only names them; else by the PATH that holds the dose, and then by label."""
 
-    def place(plan: "Plan") -> tuple[int, int]:
+    def place(plan: Plan) -> tuple[int, int]:
         dose = Path(plan.manifest.doses[0].header.location) if plan.manifest else Path()
         named = (n for n, name in enumerate(only) if name in (plan.label, plan.key))
         holding = (n for n, path in enumerate(paths) if dose.is_relative_to(path.absolute()))
@@ -130,10 +130,10 @@ def _in_order(plans: list["Plan"], paths: Sequence[Path], only: Sequence[str]) -
     return sorted(plans if only else _for_a_patient(plans), key=place)
 
 
-def _for_a_patient(plans: list["Plan"]) -> list["Plan"]:
+def _for_a_patient(plans: list[Plan]) -> list[Plan]:
     """QA and rejected plans are no alternatives. If there is nothing else, they stay to say so."""
     return [plan for plan in plans if plan.state != "ignored"] or plans
 
 
-def _labels(plans: Sequence["Plan"]) -> str:
+def _labels(plans: Sequence[Plan]) -> str:
     return ", ".join(f"'{plan.label}'" for plan in plans)

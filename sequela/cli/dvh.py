@@ -53,7 +53,7 @@ def dvh(
         _plot(pair, results, plot)
 
 
-def _record(pair: "DosePair", result: "RoiDose") -> dict[str, Any]:
+def _record(pair: DosePair, result: RoiDose) -> dict[str, Any]:
     return {
         "roi": result.roi,
         "volume_cc": result.structure and result.structure.volume_cc,
@@ -67,7 +67,7 @@ def _record(pair: "DosePair", result: "RoiDose") -> dict[str, Any]:
     }
 
 
-def _table(pair: "DosePair", results: list["RoiDose"], metrics: list["Metric"]) -> list[str]:
+def _table(pair: DosePair, results: list[RoiDose], metrics: list[Metric]) -> list[str]:
     def cell(value: float | None) -> str:
         return "–" if value is None else f"{value:.2f}"
 
@@ -93,11 +93,11 @@ def _table(pair: "DosePair", results: list["RoiDose"], metrics: list["Metric"]) 
     ]
 
 
-def _described(pair: "DosePair") -> str:
+def _described(pair: DosePair) -> str:
     return f"summation {pair.summation}, units {pair.units}, type {pair.dose_type}"
 
 
-def _plot(pair: "DosePair", results: list["RoiDose"], path: Path) -> None:
+def _plot(pair: DosePair, results: list[RoiDose], path: Path) -> None:
     from sequela.engine.features.metrics import measure
     from sequela.reports.dvh_plot import save_dvh_plot
 

@@ -66,7 +66,7 @@ def features(
     raise typer.Exit(0 if is_complete else 3)
 
 
-def _chosen_sets(names: list[str], settings: list[str]) -> list["FeatureSet"]:
+def _chosen_sets(names: list[str], settings: list[str]) -> list[FeatureSet]:
     from sequela.engine.features.sets import feature_set
 
     given: dict[str, dict[str, str]] = {name.strip().lower(): {} for listed in names for name in listed.split(",")}

@@ -106,7 +106,7 @@ def retire(model: ModelId, by: By = None, config: Config = None) -> None:
     print(f"{models.retire(open_node(config), model, who(by)).id} is retired. The reports that it is in stay.")
 
 
-def _node_if_any(config: Path | None) -> "Node | None":
+def _node_if_any(config: Path | None) -> Node | None:
     """The built-in models can be read before any node has been started."""
     from sequela.config import load_settings
     from sequela.store.database import store_exists
@@ -114,9 +114,9 @@ def _node_if_any(config: Path | None) -> "Node | None":
     return open_node(config) if config or store_exists(load_settings(config)) else None
 
 
-def _state(entry: "Entry") -> str:
+def _state(entry: Entry) -> str:
     return entry.state + ", leading" * entry.leading
 
 
-def _public(entry: "Entry") -> dict[str, Any]:
+def _public(entry: Entry) -> dict[str, Any]:
     return asdict(entry) | {"card": entry.card.model_dump(mode="json")}

@@ -24,7 +24,7 @@ ModelPaths = Annotated[
 _NAMES_SHOWN = 10
 
 
-def site_setup(config: Path | None, model_paths: Sequence[Path] | None) -> tuple[tuple["Model", ...], "Aliases"]:
+def site_setup(config: Path | None, model_paths: Sequence[Path] | None) -> tuple[tuple[Model, ...], Aliases]:
     """The published models with those named on the command line, and the settings file's aliases."""
     from sequela.config import load_settings
     from sequela.engine.models.registry import load_models
@@ -34,9 +34,7 @@ def site_setup(config: Path | None, model_paths: Sequence[Path] | None) -> tuple
     return load_models(model_paths or ()), checked_aliases(settings.aliases)
 
 
-def find_plans(
-    paths: Sequence[Path], only: Sequence[str] = (), choices: Mapping[str, Any] | None = None
-) -> list["Plan"]:
+def find_plans(paths: Sequence[Path], only: Sequence[str] = (), choices: Mapping[str, Any] | None = None) -> list[Plan]:
     """`only` picks plans by label, key or patient id. `choices` are about one plan."""
     from sequela.engine.choices import checked_choices
     from sequela.engine.dicom.folders import looks_like_dicom, scan
@@ -66,7 +64,7 @@ def find_plans(
 
 
 def clinical_factors(
-    table: Path | None, models: Sequence["Model"], patient_ids: Sequence[str]
+    table: Path | None, models: Sequence[Model], patient_ids: Sequence[str]
 ) -> dict[str, dict[str, str]]:
     from sequela.engine.clinical import read_clinical_table
 
@@ -88,11 +86,11 @@ def _loosely(patient_id: str) -> str:
     return patient_id.casefold().lstrip("0")
 
 
-def _is_called(plan: "Plan", name: str) -> bool:
+def _is_called(plan: Plan, name: str) -> bool:
     return name in (plan.label, plan.key, plan.patient.id)
 
 
-def _listed(plans: Sequence["Plan"]) -> str:
+def _listed(plans: Sequence[Plan]) -> str:
     return _some([f"'{plan.label}' of {plan.patient.id} (key {plan.key})" for plan in plans])
 
 

@@ -64,7 +64,7 @@ def phantoms(
     print(f"{members[0].id} to {members[-1].id} are in {out}{', and pushed' * push}.", *tables, sep="\n")
 
 
-def _push(datasets: "Sequence[Dataset]", settings: "Settings") -> None:
+def _push(datasets: Sequence[Dataset], settings: Settings) -> None:
     from sequela.config import Destination
     from sequela.scp.sender import PassingFailure, PermanentFailure, send
 

@@ -77,7 +77,7 @@ def aliases(
     print("\n".join(aligned([("Organ", "ROI", "From"), *rows])) if rows else "No aliases.")
 
 
-def _show(node: "Node", plan_id: int) -> None:
+def _show(node: Node, plan_id: int) -> None:
     from sequela.workflow import queue, resolving
 
     plan = queue.plan_status(node, plan_id)

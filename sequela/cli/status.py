@@ -49,7 +49,7 @@ def status(
         raise typer.Exit(3)
 
 
-def plan_lines(plans: list["PlanStatus"], *, next_steps: bool = True) -> list[str]:
+def plan_lines(plans: list[PlanStatus], *, next_steps: bool = True) -> list[str]:
     if not plans:
         return ["No plans."]
     rows = [
@@ -74,7 +74,7 @@ def plan_lines(plans: list["PlanStatus"], *, next_steps: bool = True) -> list[st
     return lines
 
 
-def _delivery(delivery: "Delivery") -> str:
+def _delivery(delivery: Delivery) -> str:
     name, at = delivery.destination, when(delivery.at)
     if delivery.state == "done":
         return f"Sent to {name} at {at}"
@@ -85,7 +85,7 @@ def _delivery(delivery: "Delivery") -> str:
     return f"On its way to {name}"
 
 
-def _summary(overview: "Overview") -> list[str]:
+def _summary(overview: Overview) -> list[str]:
     running = ", ".join(part if n == 1 else f"{part} ({n})" for part, n in overview.running.items())
     lines = [f"Running: {running or 'nothing. Start the node with `sequela serve`'}"]
     if overview.plans_by_state:
@@ -98,7 +98,7 @@ def _summary(overview: "Overview") -> list[str]:
     return lines
 
 
-def _unplaced(overview: "Overview") -> list[str]:
+def _unplaced(overview: Overview) -> list[str]:
     rows = [
         (
             each.patient_id,

@@ -125,7 +125,7 @@ def recalibrate(
     _summarise(result, out)
 
 
-def _from_node(config: Path | None, rule: "OutcomeRule", binary: bool, sets: Sequence[str]) -> "Cohort":
+def _from_node(config: Path | None, rule: OutcomeRule, binary: bool, sets: Sequence[str]) -> Cohort:
     from sequela.workflow.cohort import training_cohort
 
     try:
@@ -139,10 +139,10 @@ def _from_tables(
     features: Path | None,
     outcomes: Path | None,
     id_column: str | None,
-    rule: "OutcomeRule",
+    rule: OutcomeRule,
     binary: bool,
     ignored: Sequence[str] = (),
-) -> "Cohort":
+) -> Cohort:
     from sequela.engine.training.files import read_cohort
 
     if features is None or outcomes is None:
@@ -154,7 +154,7 @@ def _from_tables(
 
 
 @contextmanager
-def _progress_bar() -> Iterator["Progress"]:
+def _progress_bar() -> Iterator[Progress]:
     from rich.console import Console
     from rich.progress import Progress, TimeElapsedColumn
 
@@ -163,7 +163,7 @@ def _progress_bar() -> Iterator["Progress"]:
         yield lambda title, done, total: bar.update(task, description=title, completed=done, total=total)
 
 
-def _summarise(result: "Validation | Recalibration", out: Path) -> None:
+def _summarise(result: Validation | Recalibration, out: Path) -> None:
     from sequela.engine.training.folder import COHORT_FILE, REPORT_FILE
 
     for reason, count in result.left_out.items():

@@ -76,7 +76,7 @@ class Commissioning(Record):
     trials: tuple[Trial, ...]
 
     @classmethod
-    def of(cls, trials: Iterable[Trial]) -> "Commissioning":
+    def of(cls, trials: Iterable[Trial]) -> Commissioning:
         done = tuple(trials)
         return cls(
             created_at=datetime.now().astimezone().replace(microsecond=0),

@@ -22,7 +22,7 @@ class InputError(Exception):
 class Hold(InputError):
     """A plan cannot be assessed until a person acts."""
 
-    def __init__(self, code: str, message: str, *questions: "Question") -> None:
+    def __init__(self, code: str, message: str, *questions: Question) -> None:
         super().__init__(code, message, *questions)
         self.reason, self.questions = Reason(code, message), questions
 

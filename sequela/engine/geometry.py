@@ -48,7 +48,7 @@ class Grid:
     def is_oblique(self) -> bool:
         return not np.array_equal(self.axes, np.eye(3))
 
-    def matches(self, other: "Grid") -> bool:
+    def matches(self, other: Grid) -> bool:
         pairs = (self.x_mm, other.x_mm), (self.y_mm, other.y_mm), (self.z_mm, other.z_mm)
         return (
             self.frame_of_reference == other.frame_of_reference
@@ -57,7 +57,7 @@ class Grid:
             and all(np.allclose(ours, theirs, rtol=0, atol=POSITION_TOLERANCE_MM) for ours, theirs in pairs)
         )
 
-    def cropped(self, box: tuple[slice, ...]) -> "Grid":
+    def cropped(self, box: tuple[slice, ...]) -> Grid:
         return replace(self, z_mm=self.z_mm[box[0]], y_mm=self.y_mm[box[1]], x_mm=self.x_mm[box[2]])
 
     def plane_points_mm(self, z_mm: float) -> Floats:
@@ -86,7 +86,7 @@ class Volume:
         along_axes = points_mm @ grid.axes.T if grid.is_oblique else points_mm
         return _interpolate(self.values, grid.x_mm, grid.y_mm, grid.z_mm, np.ascontiguousarray(along_axes))
 
-    def resampled(self, grid: Grid, outside: float) -> "Volume":
+    def resampled(self, grid: Grid, outside: float) -> Volume:
         values = np.empty(grid.shape, np.float32)
         for plane, z_mm in zip(values, grid.z_mm, strict=True):
             found, covered = self.at(grid.plane_points_mm(z_mm))

@@ -56,7 +56,7 @@ class ReportIdentity(Record):
     replaces: ReplacedReport | None = None
 
     @classmethod
-    def new(cls, assessment: Assessment, replaces: "ReportIdentity | None" = None) -> Self:
+    def new(cls, assessment: Assessment, replaces: ReportIdentity | None = None) -> Self:
         return cls(
             revision=assessment.revision,
             created_at=datetime.now().astimezone().replace(microsecond=0),

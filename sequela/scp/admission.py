@@ -40,7 +40,7 @@ class Admission:
                 arrival.write(chunk)
             return self.keep(arrival, sender, may_inflate=True)
 
-    def keep(self, arrival: "Arrival", sender: str, *, may_inflate: bool) -> Header | None:
+    def keep(self, arrival: Arrival, sender: str, *, may_inflate: bool) -> Header | None:
         arrival.finish()
         with _out_of_room(), self._one_heavy_object if may_inflate or arrival.size > _LIGHT_BYTES else nullcontext():
             return self.intake.keep(arrival.path, sender)

@@ -67,7 +67,7 @@ def read_backup(folder: Path) -> Contents:
     """Raises InputError unless every file is there, at its full size."""
     try:
         contents = Contents.model_validate_json((folder / _CONTENTS).read_bytes())
-    except (OSError, ValidationError):
+    except OSError, ValidationError:
         raise InputError(f"{folder} holds no finished backup: {_CONTENTS} is absent or cannot be read") from None
     for location, size in contents.sizes.items():
         file = folder / _FILES / location

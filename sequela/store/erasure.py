@@ -77,7 +77,7 @@ def _is_of(file: Path, patient_id: str) -> bool:
         with file.open("rb") as opened, parsing("the file"):
             start = dcmread(BytesIO(opened.read(_HEADER_BYTES)), force=True, specific_tags=["PatientID"])
             return text(start, "PatientID") == patient_id
-    except (FileNotFoundError, InputError):
+    except FileNotFoundError, InputError:
         return False
 
 

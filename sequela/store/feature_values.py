@@ -25,7 +25,7 @@ def write_values(store: Store, location: str, values: Sequence[float]) -> None:
 def read_values(store: Store, location: str) -> NDArray[np.float64]:
     try:
         return np.load(io.BytesIO(zlib.decompress((store.root / location).read_bytes())), allow_pickle=False)
-    except (OSError, zlib.error):
+    except OSError, zlib.error:
         raise InputError(
             f"The features in {store.root / location} are absent or damaged. Restore the file from a backup, or "
             "delete it and run `sequela cohort extract`"

@@ -17,7 +17,7 @@ DROPPED = "Its CT was dropped under the retention setting. Send it again"
 _DAY_S = 86_400
 
 
-def any_dropped(session: Session, patient_id: str, headers: Iterable["Header"]) -> bool:
+def any_dropped(session: Session, patient_id: str, headers: Iterable[Header]) -> bool:
     dropped = select(InstanceRow.location).filter_by(patient_id=patient_id).where(InstanceRow.dropped_at.is_not(None))
     return not set(session.scalars(dropped)).isdisjoint(header.location for header in headers)
 

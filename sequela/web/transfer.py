@@ -4,7 +4,7 @@ import re
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import IO, TypeVar
+from typing import IO
 
 from fastapi import HTTPException, Request
 from fastapi.concurrency import run_in_threadpool
@@ -21,8 +21,6 @@ OWN_LIMIT = 2**50
 MOST_TABLE_MB = 50
 
 _MEDIA_TYPES = {".csv": "text/csv", ".parquet": "application/vnd.apache.parquet"}
-
-Result = TypeVar("Result")
 
 
 def checked_length(request: Request, limit_mb: int) -> int:
@@ -45,7 +43,7 @@ async def receive(request: Request, file: IO[bytes]) -> None:
     file.flush()
 
 
-async def with_table(visit: Visit, name: str, use: Callable[[Path], Result]) -> Result:
+async def with_table[Result](visit: Visit, name: str, use: Callable[[Path], Result]) -> Result:
     """Calls `use` on the uploaded table, under its own name as far as that is safe."""
     checked_length(visit.request, MOST_TABLE_MB)
     with _scratch_folder(visit) as folder:

@@ -67,7 +67,7 @@ def run(node: Node, job: JobRow) -> None:
     try:
         _write(folder, _rendered(assessment, identity))
         _commit(node, job, assessment, identity, location)
-    except (jobs.LostClaim, OSError):
+    except jobs.LostClaim, OSError:
         shutil.rmtree(folder, ignore_errors=True)
         raise
     for attempt in range(1, job.attempt):

@@ -15,7 +15,7 @@ class Queue:
     """Each queue has worker processes of its own, so that one kind of work never delays another."""
 
     warm_up: str | None = None  # called with the Node before the first job
-    is_needed: Callable[["Settings"], bool] = lambda _: True  # if not, no worker is started for it
+    is_needed: Callable[[Settings], bool] = lambda _: True  # if not, no worker is started for it
     grace_s: float = 20  # how long a stop waits for the job in hand, before that goes back in the queue
 
 

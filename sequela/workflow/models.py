@@ -57,11 +57,11 @@ class _Absent:
     reason: str
     factors: tuple[()] = ()
 
-    def predict(self, case: "Case", clinical: Clinical) -> tuple[Prediction, ...]:
+    def predict(self, case: Case, clinical: Clinical) -> tuple[Prediction, ...]:
         fields = {"model": self.card.id, "kind": self.kind, "endpoint": self.card.endpoint, "reason": self.reason}
         return (Prediction.model_validate(fields),)
 
-    def precedence(self, case: "Case", predictions: tuple[Prediction, ...]) -> Literal[0]:
+    def precedence(self, case: Case, predictions: tuple[Prediction, ...]) -> Literal[0]:
         return 0
 
 
@@ -174,11 +174,11 @@ def _active(node: Node, row: ModelRow, trained_withheld: str | None) -> Model:
 
 
 @lru_cache(maxsize=32)
-def _loaded(folder: Path, leading: bool) -> "SiteModel":
+def _loaded(folder: Path, leading: bool) -> SiteModel:
     return registry.with_lead(registry.site_models(folder)[0], leading)
 
 
-def _differs(model: "SiteModel", row: ModelRow, folder: Path) -> bool:
+def _differs(model: SiteModel, row: ModelRow, folder: Path) -> bool:
     """A trained model's id follows from its content, while a person chooses a model file's."""
     if not isinstance(model, PublishedModel):
         return False
@@ -196,7 +196,7 @@ def _validation_in(folder: Path) -> list[Path]:
     return [file for pattern in _VALIDATION_FILES for file in sorted(folder.glob(pattern))]
 
 
-def _files_of(model: "SiteModel", path: Path) -> dict[str, Path]:
+def _files_of(model: SiteModel, path: Path) -> dict[str, Path]:
     folder = path if path.is_dir() else path.parent
     if isinstance(model, PublishedModel):
         files = {registry.EQUATION_FILE: next(path.glob("*.toml")) if path.is_dir() else path}

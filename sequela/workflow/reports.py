@@ -43,12 +43,12 @@ class Report:
     def path(self, file: ReportFile) -> Path:
         return self.folder / file
 
-    def assessment(self) -> "Assessment":
+    def assessment(self) -> Assessment:
         from sequela.engine.assessment import Assessment
 
         return Assessment.model_validate_json(self.path("assessment.json").read_bytes())
 
-    def identity(self) -> "ReportIdentity":
+    def identity(self) -> ReportIdentity:
         from sequela.reports.identity import ReportIdentity
 
         return ReportIdentity.model_validate_json(self.identity_json)

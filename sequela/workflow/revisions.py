@@ -53,7 +53,7 @@ def drop_unfinished(session: Session, plan: PlanRow) -> RevisionRow | None:
 
 
 def revise_if_changed(
-    session: Session, plan: PlanRow, digest: str, manifest: "Manifest", clinical: dict[str, str]
+    session: Session, plan: PlanRow, digest: str, manifest: Manifest, clinical: dict[str, str]
 ) -> None:
     """A revision is due when the inputs, the choices or the clinical factors differ from the latest one's."""
     revision = latest(session, plan)

@@ -10,12 +10,8 @@ from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass
 from itertools import islice
 from multiprocessing import forkserver
-from typing import TypeVar
 
 from threadpoolctl import threadpool_limits
-
-Task = TypeVar("Task")
-Result = TypeVar("Result")
 
 TIME_LIMIT_S = 3600
 _BYTES_PER_WORKER = 2 * 2**30
@@ -36,7 +32,7 @@ def usual_workers() -> int:
     return max(1, os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // _BYTES_PER_WORKER)
 
 
-def each_apart(
+def each_apart[Task, Result](
     work: Callable[[Task], Result], tasks: Iterable[Task], workers: int
 ) -> Iterator[tuple[Task, Result | Failure]]:
     """Results as they come. A task is drawn only when a worker is free."""
@@ -84,7 +80,7 @@ def _end_with_parent() -> None:
         os._exit(1)
 
 
-def _within_time(work: Callable[[Task], Result], task: Task) -> Result:
+def _within_time[Task, Result](work: Callable[[Task], Result], task: Task) -> Result:
     signal.alarm(TIME_LIMIT_S)  # nothing handles it, so it ends the process even inside a kernel
     try:
         with threadpool_limits(1):

@@ -44,7 +44,7 @@ def chosen_roles(given: list[str] | None) -> list[str]:
     return roles
 
 
-def open_node(config: Path | None, *, create: bool = False) -> "Node":
+def open_node(config: Path | None, *, create: bool = False) -> Node:
     from sequela.config import load_settings
     from sequela.workflow.node import Node
 
@@ -57,5 +57,5 @@ def open_node(config: Path | None, *, create: bool = False) -> "Node":
 def who(by: str | None) -> str:
     try:
         return by or os.environ.get("SUDO_USER") or getpass.getuser()
-    except (KeyError, OSError):  # a container's user may have no name
+    except KeyError, OSError:  # a container's user may have no name
         return f"user {os.getuid()}"

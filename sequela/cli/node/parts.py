@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 Ready = Callable[[], None]
 
 
-def _receiver(node: "Node", ready: Ready) -> None:
+def _receiver(node: Node, ready: Ready) -> None:
     from sequela.scp.receiver import listening
     from sequela.tasks.heartbeat import present
 
@@ -30,7 +30,7 @@ def _receiver(node: "Node", ready: Ready) -> None:
         server.serve_forever()
 
 
-def _scheduler(node: "Node", ready: Ready) -> None:
+def _scheduler(node: Node, ready: Ready) -> None:
     from sequela.tasks.scheduler import Scheduler
 
     scheduler, stop = Scheduler(node), threading.Event()
@@ -39,32 +39,32 @@ def _scheduler(node: "Node", ready: Ready) -> None:
     scheduler.run(stop)
 
 
-def _worker(queue: str, node: "Node", ready: Ready) -> None:
+def _worker(queue: str, node: Node, ready: Ready) -> None:
     from sequela.tasks.worker import work
 
     work(node, queue, ready)
 
 
-def _web(node: "Node", ready: Ready) -> None:
+def _web(node: Node, ready: Ready) -> None:
     from sequela.web.server import serve
 
     serve(node, ready)
 
 
-def _workers(settings: "Settings") -> list[str]:
+def _workers(settings: Settings) -> list[str]:
     needed = [name for name, queue in QUEUES.items() if queue.is_needed(settings)]
     return [*needed, *["reports"] * (settings.jobs.report_workers - 1)]
 
 
 # Each runs until SIGTERM, and calls `ready` once it serves.
-PARTS: dict[str, Callable[["Node", Ready], None]] = {
+PARTS: dict[str, Callable[[Node, Ready], None]] = {
     "receiver": _receiver,
     "scheduler": _scheduler,
     "web": _web,
     **{queue: partial(_worker, queue) for queue in QUEUES},
 }
 
-ROLES: dict[str, Callable[["Settings"], list[str]]] = {
+ROLES: dict[str, Callable[[Settings], list[str]]] = {
     "receiver": lambda _: ["receiver", "scheduler"],
     "worker": _workers,
     "web": lambda _: ["web"],

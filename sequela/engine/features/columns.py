@@ -16,11 +16,9 @@ The small `dvh` set goes with every other: it holds the mean dose that a trained
 """
 
 from collections.abc import Collection, Mapping
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
-
-Value = TypeVar("Value", float, np.ndarray)
 
 PATIENT_ID = "patient_id"
 PLAN = "plan"  # the same for every revision of one plan or course, and different between plans
@@ -85,7 +83,7 @@ def entered_inputs(names: Collection[str]) -> tuple[str, ...]:
     return tuple(name for name in EXTRA_INPUTS if name in names or name in behind)
 
 
-def derived_inputs(entered: Mapping[str, Value]) -> dict[str, Value]:
+def derived_inputs[Value: (float, np.ndarray)](entered: Mapping[str, Value]) -> dict[str, Value]:
     if SALIVA_BASELINE in entered and SALIVA_FRACTION_10 in entered:
         return {SALIVA_CHANGE: entered[SALIVA_FRACTION_10] - entered[SALIVA_BASELINE]}
     return {}

@@ -1,7 +1,5 @@
 """Structures and doses on the CT's voxels."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 

@@ -17,14 +17,14 @@ _WHERE = {
 }
 
 
-def unfit_for_models(case: "Case", clinical: Clinical) -> str | None:
+def unfit_for_models(case: Case, clinical: Clinical) -> str | None:
     """What rules out every model, published or trained."""
     if AGE in clinical and (age := float(clinical[AGE])) < ADULT_YEARS:
         return f"The patient is {int(age)} years old, and the model is for adults."
     return case.manifest.physical_only
 
 
-def outside_population(population: Population, case: "Case") -> str | None:
+def outside_population(population: Population, case: Case) -> str | None:
     """Names every cause, so that mending one does not just reveal the next."""
     site, course = case.plan.site, case.course
     wanted = f"The model is for a target {', or '.join(_WHERE[one] for one in population.sites)}"

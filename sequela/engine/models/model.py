@@ -20,8 +20,8 @@ class Model(Protocol):
     def factors(self) -> tuple[Factor, ...]:
         """What a person can enter for it."""
 
-    def predict(self, case: "Case", clinical: Clinical) -> tuple[Prediction, ...]:
+    def predict(self, case: Case, clinical: Clinical) -> tuple[Prediction, ...]:
         """One prediction, or one for each gland. A case outside the population gets a reason; it never raises."""
 
-    def precedence(self, case: "Case", predictions: tuple[Prediction, ...]) -> int:
+    def precedence(self, case: Case, predictions: tuple[Prediction, ...]) -> int:
         """Its claim to page one: the highest leads its endpoint. 0 never leads; built-in ones are under 100."""

@@ -53,7 +53,7 @@ class PublishedModel:
     def factors(self) -> tuple[Factor, ...]:
         return tuple(self.definition.known_factors[term.factor] for term in self.definition.terms)
 
-    def predict(self, case: "Case", clinical: Clinical) -> tuple[Prediction, ...]:
+    def predict(self, case: Case, clinical: Clinical) -> tuple[Prediction, ...]:
         reason = (
             unfit_for_models(case, clinical)
             or outside_population(self.definition.population, case)
@@ -64,7 +64,7 @@ class PublishedModel:
         glands = PAROTIDS if any(term.organ == EACH_PAROTID for term in self.definition.doses) else (None,)
         return tuple(self._for_gland(case, clinical, gland) for gland in glands)
 
-    def precedence(self, case: "Case", predictions: tuple[Prediction, ...]) -> int:
+    def precedence(self, case: Case, predictions: tuple[Prediction, ...]) -> int:
         lacks_factors = self.definition.leads_only_with_all_factors and predictions[0].value is None
         return (
             0 if lacks_factors or case.plan.site not in self.definition.population.sites else self.definition.precedence
@@ -81,7 +81,7 @@ class PublishedModel:
                 return f"The model was not made for patients with {factor.label}: {clinical[term.factor]}."
         return None
 
-    def _for_gland(self, case: "Case", clinical: Clinical, gland: str | None) -> Prediction:
+    def _for_gland(self, case: Case, clinical: Clinical, gland: str | None) -> Prediction:
         given = self.definition
         try:
             readings = [_read(case, term, gland) for term in given.doses]
@@ -128,7 +128,7 @@ class PublishedModel:
         return DoseResponse(axis=axis, plan_gy=first.value, lowest=curve(effects[0]), highest=curve(effects[1]))
 
 
-def _read(case: "Case", term: DoseTerm, gland: str | None) -> _Reading:
+def _read(case: Case, term: DoseTerm, gland: str | None) -> _Reading:
     if term.organ == CONTRALATERAL_PAROTID:
         means = {name: _read(case, DoseTerm(organ=name), None).value for name in PAROTIDS}
         organ = case.organs[min(means, key=means.__getitem__)]
@@ -141,7 +141,7 @@ def _read(case: "Case", term: DoseTerm, gland: str | None) -> _Reading:
     return _Reading(label, measured.value, parse_metric(term.metric).unit)
 
 
-def _usable(case: "Case", name: str) -> Organ:
+def _usable(case: Case, name: str) -> Organ:
     organ = case.lungs if name == LUNG_VOLUME else case.organs.get(name)
     if organ is None:
         needed = {LUNG_VOLUME: "both lungs", "Glnd_Submands": "both submandibular glands"}.get(name, name)

@@ -35,12 +35,12 @@ class RecalibratedModel(PublishedModel):
     update: _Update = field(kw_only=True)
 
     @classmethod
-    def read(cls, definition: Definition, validation: Path) -> "RecalibratedModel":
+    def read(cls, definition: Definition, validation: Path) -> RecalibratedModel:
         try:
             stored = validation.read_bytes()
             if definition.id.endswith(hashlib.sha256(stored).hexdigest()[:6]):
                 return cls(definition, "site", update=_Validation.model_validate_json(stored).update)
-        except (OSError, ValidationError):
+        except OSError, ValidationError:
             pass
         raise InputError(f"{validation} is not the validation of {definition.id}. Restore it, or recalibrate again.")
 
@@ -48,7 +48,7 @@ class RecalibratedModel(PublishedModel):
     def card(self) -> ModelCard:
         return super().card.model_copy(update={"performance": self.update.performance.summary})
 
-    def predict(self, case: "Case", clinical: Clinical) -> tuple[Prediction, ...]:
+    def predict(self, case: Case, clinical: Clinical) -> tuple[Prediction, ...]:
         return tuple(map(self._with_interval, super().predict(case, clinical)))
 
     def _with_interval(self, prediction: Prediction) -> Prediction:

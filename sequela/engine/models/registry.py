@@ -45,7 +45,7 @@ def load_models(paths: Iterable[Path] = ()) -> tuple[Model, ...]:
     return tuple(models)
 
 
-def site_models(path: Path) -> list["SiteModel"]:
+def site_models(path: Path) -> list[SiteModel]:
     """From a folder that `train` or `recalibrate` wrote, a model file, or a folder of model files.
 
     A validated model leads its endpoint if it is better than chance. A model file states its own precedence.
@@ -65,18 +65,18 @@ def site_models(path: Path) -> list["SiteModel"]:
     return [_equation(file) for file in files]
 
 
-def with_lead(model: "SiteModel", leading: bool) -> "SiteModel":
+def with_lead(model: SiteModel, leading: bool) -> SiteModel:
     precedence = LEADING if leading else 0
     if isinstance(model, PublishedModel):
         return replace(model, definition=model.definition.model_copy(update={"precedence": precedence}))
     return replace(model, claim=precedence)
 
 
-def leads(model: "SiteModel") -> bool:
+def leads(model: SiteModel) -> bool:
     return (model.definition.precedence if isinstance(model, PublishedModel) else model.claim) >= LEADING
 
 
-def _equation(file: Path) -> "SiteModel":
+def _equation(file: Path) -> SiteModel:
     definition, validation = read_definition(file), file.with_name(VALIDATION_FILE)
     if not (definition.recalibration and validation.exists()):
         return PublishedModel(definition, "site")
@@ -103,7 +103,7 @@ def read_definition(path: Path) -> Definition:
         raise InputError(f"The model file {path} is not TOML in UTF-8: {error}.") from None
 
 
-def predict(models: Sequence[Model], case: "Case", clinical: Clinical) -> tuple[Prediction, ...]:
+def predict(models: Sequence[Model], case: Case, clinical: Clinical) -> tuple[Prediction, ...]:
     """For each endpoint one model leads: of those with a result if there are any, else to say why there is none."""
     results = [model.predict(case, clinical) for model in models]
     claims: dict[str, list[tuple[bool, int, int]]] = {}

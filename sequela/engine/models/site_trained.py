@@ -68,7 +68,7 @@ class SiteTrainedModel:
     def factors(self) -> tuple[Factor, ...]:
         return tuple(factor for factor in BUILT_IN if factor.name in self.trained.extra_inputs)
 
-    def predict(self, case: "Case", clinical: Clinical) -> tuple[Prediction, ...]:
+    def predict(self, case: Case, clinical: Clinical) -> tuple[Prediction, ...]:
         try:
             if reason := unfit_for_models(case, clinical) or self._outside_cohort(case) or self._organ_fault(case):
                 return (self._prediction(reason=reason),)
@@ -79,7 +79,7 @@ class SiteTrainedModel:
             log.exception("The model %s hit a fault in Sequela", self.card.id)
             return (self._prediction(reason=f"Sequela failed with {type(error).__name__}; the log shows where."),)
 
-    def precedence(self, case: "Case", predictions: tuple[Prediction, ...]) -> int:
+    def precedence(self, case: Case, predictions: tuple[Prediction, ...]) -> int:
         return self.claim if case.plan.site in self.trained.population.sites or predictions[0].has_result else 0
 
     @property
@@ -91,7 +91,7 @@ class SiteTrainedModel:
         shared = {"model": self.card.id, "kind": self.trained.kind, "endpoint": self.card.endpoint}
         return Prediction.model_validate(shared | fields)
 
-    def _outside_cohort(self, case: "Case") -> str | None:
+    def _outside_cohort(self, case: Case) -> str | None:
         plan, population = case.plan, self.trained.population
         course = Course(plan.course_dose_gy, plan.fractions, plan.site, case.patient.is_phantom)
         if reason := self.trained.refusal(course, self.trained.feature_settings):
@@ -103,7 +103,7 @@ class SiteTrainedModel:
             return f"Part of this course gives {sizes[0]:.3g} Gy a fraction. The model's cohort: {population.summary}."
         return None
 
-    def _organ_fault(self, case: "Case") -> str | None:
+    def _organ_fault(self, case: Case) -> str | None:
         organs = [case.organs.get(name) for name in PAROTIDS] if self._is_of_parotids else [case.lungs]
         return next((organ.fault.message for organ in organs if organ and organ.fault), None)
 
@@ -111,7 +111,7 @@ class SiteTrainedModel:
     def _is_of_parotids(self) -> bool:
         return self.trained.feature_set == "parotids"
 
-    def _result(self, case: "Case", clinical: Clinical) -> Prediction:
+    def _result(self, case: Case, clinical: Clinical) -> Prediction:
         from sequela.engine.features.sets import case_values  # slow to import, and listing models needs none of it
 
         trained = self.trained
@@ -153,7 +153,7 @@ class SiteTrainedModel:
             ],
         )
 
-    def _gaps_are_usual(self, case: "Case", features: "Features", result: TrainedPrediction | Reason) -> bool:
+    def _gaps_are_usual(self, case: Case, features: Features, result: TrainedPrediction | Reason) -> bool:
         """The cohort's median may stand in for an empty band of dose, but not for a gland or a dose that is unknown."""
         if isinstance(result, Reason):
             return result.code != "feature_missing"
@@ -174,6 +174,6 @@ def described(name: str) -> str:
     return f"{column.name} of {region} ({column.family}, {column.image})"
 
 
-def _why_missing(features: "Features") -> str:
+def _why_missing(features: Features) -> str:
     reasons = " ".join(list(dict.fromkeys(features.reasons.values()))[:3])
     return f"{len(features.reasons)} of the model's {len(features.values)} features have no value. {reasons}"

@@ -26,11 +26,11 @@ class Ramp:
     origin_gy: float
     gy_per_mm: tuple[float, ...]
 
-    def __add__(self, other: "Ramp") -> "Ramp":
+    def __add__(self, other: Ramp) -> Ramp:
         slopes = tuple(a + b for a, b in zip(self.gy_per_mm, other.gy_per_mm, strict=True))
         return Ramp(self.origin_gy + other.origin_gy, slopes)
 
-    def __mul__(self, factor: float) -> "Ramp":
+    def __mul__(self, factor: float) -> Ramp:
         return Ramp(self.origin_gy * factor, tuple(slope * factor for slope in self.gy_per_mm))
 
     def at(self, x: Array, y: Array, z: Array) -> Array:
@@ -90,10 +90,10 @@ class Solid:
     boxes: tuple[Box, ...]
     holes: tuple[Box, ...] = ()
 
-    def __add__(self, other: "Solid") -> "Solid":
+    def __add__(self, other: Solid) -> Solid:
         return Solid(self.boxes + other.boxes, self.holes + other.holes)
 
-    def __sub__(self, other: "Solid") -> "Solid":
+    def __sub__(self, other: Solid) -> Solid:
         return Solid(self.boxes + other.holes, self.holes + other.boxes)
 
     @property

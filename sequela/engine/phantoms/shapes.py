@@ -18,19 +18,19 @@ PROBE_MM = 10.0
 class Shape:
     distance: Callable[[Array, Array, Array], Array]
 
-    def __or__(self, other: "Shape") -> "Shape":
+    def __or__(self, other: Shape) -> Shape:
         return Shape(lambda *at: np.minimum(self.distance(*at), other.distance(*at)))
 
-    def __and__(self, other: "Shape") -> "Shape":
+    def __and__(self, other: Shape) -> Shape:
         return Shape(lambda *at: np.maximum(self.distance(*at), other.distance(*at)))
 
-    def __sub__(self, other: "Shape") -> "Shape":
+    def __sub__(self, other: Shape) -> Shape:
         return Shape(lambda *at: np.maximum(self.distance(*at), -other.distance(*at)))
 
-    def grown(self, margin_mm: float) -> "Shape":
+    def grown(self, margin_mm: float) -> Shape:
         return Shape(lambda *at: self.distance(*at) - margin_mm)
 
-    def carved(self, other: "Shape", rounding_mm: float) -> "Shape":
+    def carved(self, other: Shape, rounding_mm: float) -> Shape:
         """Less `other`, with the edge where they meet rounded off."""
 
         def distance(*at: Array) -> Array:
@@ -39,10 +39,10 @@ class Shape:
 
         return Shape(distance)
 
-    def mirrored(self) -> "Shape":
+    def mirrored(self) -> Shape:
         return Shape(lambda x, y, z: self.distance(-x, y, z))
 
-    def paired(self) -> "Shape":
+    def paired(self) -> Shape:
         """A shape on the patient's left, and its mirror image."""
         return Shape(lambda x, y, z: self.distance(np.abs(x), y, z))
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from datetime import date
 from difflib import get_close_matches
 from functools import cached_property
-from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,8 +13,6 @@ from numpy.typing import NDArray
 from sequela.engine.errors import InputError
 from sequela.engine.tables import cells
 from sequela.engine.tables.storage import TextRows, TypedColumns
-
-T = TypeVar("T")
 
 _PROBLEMS_SHOWN = 20
 
@@ -84,7 +81,7 @@ class Table:
         names = tuple(name for name, keep in zip(columns, kept, strict=True) if keep)
         return names, values if kept.all() else values[:, kept]
 
-    def parsed(self, column: str, texts: list[str], parse: Callable[[str], T]) -> list[T]:
+    def parsed[T](self, column: str, texts: list[str], parse: Callable[[str], T]) -> list[T]:
         """The column's `texts` as `parse` reads them. All unclear cells are named at once, to be mended together."""
         values, problems = [], []
         for row, text in enumerate(texts):

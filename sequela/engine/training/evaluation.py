@@ -31,7 +31,7 @@ class Evaluation:
     curves: RiskCurves | QuantityCurves
     output: Calibration | Spread
 
-    def gain_over(self, other: "Evaluation") -> Gain:
+    def gain_over(self, other: Evaluation) -> Gain:
         differences = self.fold_values - other.fold_values
         value, margin = differences.mean(), metrics.refit_margin(differences, self.run.folds_per_repeat)
         return Gain(value=value, interval=(value - margin, value + margin))

@@ -18,7 +18,7 @@ class Offer:
     plain: bool
 
     @classmethod
-    def of(cls, recipe: Recipe, cohort: Cohort) -> "Offer":
+    def of(cls, recipe: Recipe, cohort: Cohort) -> Offer:
         sets = {column.feature_set for column in map(scheme.parse, cohort.names) if column}
         if sets and recipe.feature_set not in sets:
             raise InputError(

@@ -80,7 +80,7 @@ class GreyLevels:
     highest: int
 
     @classmethod
-    def of(cls, values: Array, region: Region, lower_edges: Floats) -> "GreyLevels":
+    def of(cls, values: Array, region: Region, lower_edges: Floats) -> GreyLevels:
         levels = np.empty(region.size + LANES, np.uint16)
         _digitise(np.asarray(values, float), np.concatenate([lower_edges, [np.inf]]), levels)
         canvas = np.zeros(region.canvas_size, np.uint16)

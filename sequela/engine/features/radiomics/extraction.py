@@ -56,7 +56,7 @@ class Features:
                 if not math.isfinite(value):
                     self.values[key], self.reasons[key] = math.nan, reason
 
-    def update(self, other: "Features") -> None:
+    def update(self, other: Features) -> None:
         self.values.update(other.values)
         self.reasons.update(other.reasons)
 

@@ -6,7 +6,7 @@ import reprlib
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 import pywt
 import yaml
@@ -32,7 +32,6 @@ IMAGE_TYPES = ("Original", "LoG", "Wavelet", "Square", "SquareRoot", "Logarithm"
 _USUAL = {**STANDARD, "shape2D": shape2d.NAMES}
 _ON_REQUEST = {"shape": shape.ON_REQUEST, "shape2D": shape2d.ON_REQUEST, "firstorder": first_order.ON_REQUEST}
 
-_Model = TypeVar("_Model", bound=BaseModel)
 
 # By name only: the numbers that PyRadiomics also takes mean different things in different SimpleITK versions.
 Interpolator = Literal[
@@ -164,7 +163,7 @@ def _names(model: type[BaseModel]) -> list[str]:
     return [str(field.alias) for field in model.model_fields.values()]
 
 
-def _validated(model: type[_Model], given: Mapping[str, Any], kind: str) -> _Model:
+def _validated[Model: BaseModel](model: type[Model], given: Mapping[str, Any], kind: str) -> Model:
     _refuse_unknown(given, _names(model), kind)
     try:
         # An empty value, as in `weightingNorm:`, leaves the default.

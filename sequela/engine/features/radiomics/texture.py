@@ -1,6 +1,7 @@
 """The five texture families of one region under one binning."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -21,10 +22,7 @@ class Texture:
         self._levels = GreyLevels.of(values, region, lower_edges)
         self._region = region
         self._settings = region.settings
-        # Not cached properties: on Python 3.11 those share one lock between all instances, which stalls threads.
         self._kept_pairs: dict[tuple[int, ...], Pairs] = {}
-        self._zones: glszm.Zones | None = None
-        self._neighbours: Neighbours | None = None
 
     def features(self, wanted: Mapping[str, Sequence[str]]) -> dict[str, dict[str, float]]:
         """Each wanted family's features. A family that needs neighbours is empty if the region has none."""
@@ -56,15 +54,13 @@ class Texture:
             return np.tensordot(self._lengths_mm(directions(self._settings.plane_axis)), self._runs(), axes=1)
         return self._runs().sum(axis=0)
 
-    @property
+    @cached_property
     def zones(self) -> glszm.Zones:
-        self._zones = self._zones or glszm.scan_zones(self._levels)
-        return self._zones
+        return glszm.scan_zones(self._levels)
 
-    @property
+    @cached_property
     def neighbours(self) -> Neighbours:
-        self._neighbours = self._neighbours or scan_neighbours(self._levels)
-        return self._neighbours
+        return scan_neighbours(self._levels)
 
     def _runs(self) -> Floats:
         return glrlm.stacked_runs([glrlm.usable_runs(pairs, self._region) for pairs in self._pairs((1,))])

@@ -41,7 +41,7 @@ class Lungs:
     mask: Mask
 
     @classmethod
-    def of(cls, case: Case) -> "Lungs":
+    def of(cls, case: Case) -> Lungs:
         structure, ct_hu = lung_ct(case)
         ct_hu = evenly_sliced(ct_hu)
         return cls(case, ct_hu, structure.mask(ct_hu.grid))

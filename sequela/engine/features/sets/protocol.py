@@ -18,7 +18,7 @@ Layout = Mapping[Part, Selection]
 """Feature names by part and family."""
 
 NO_FACTORS: Mapping[str, str] = MappingProxyType({})
-_columns_by_set: dict["FeatureSet", dict[str, Column]] = {}
+_columns_by_set: dict[FeatureSet, dict[str, Column]] = {}
 _UNDEFINED = "The region has too few voxels, or too little dose, to define it."
 
 
@@ -43,7 +43,7 @@ class Found:
     reason: str = _UNDEFINED
 
     @classmethod
-    def measured(cls, part: Part, family: str, name: str, measured: Measured) -> "Found":
+    def measured(cls, part: Part, family: str, name: str, measured: Measured) -> Found:
         return cls(
             part, {family: {name: math.nan if measured.value is None else measured.value}}, measured.reason or ""
         )

@@ -55,5 +55,5 @@ def warm_up() -> None:
 def _parsed(name: str, text: str) -> dict[str, Any]:
     try:
         return {**json.loads(text or "{}")}
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         raise InputError(f"{text[:80]!r} is not the settings of the {name} features. Extract them again.") from None
