@@ -22,6 +22,7 @@ def pem(program, tmp_path):
         request = ["req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", f"/CN={name}"]
         request += ["-out", f"{name}.pem", "-keyout", f"{name}.key"]
         request += ["-addext", f"subjectAltName=IP:{LOOPBACK}" if name != "ca" else "keyUsage=critical,keyCertSign"]
+        request += ["-addext", f"basicConstraints=critical,CA:{'TRUE' if name == 'ca' else 'FALSE'}"]
         request += ["-CA", "ca.pem", "-CAkey", "ca.key"] if name in ("node", "peer") else []
         subprocess.run([program("openssl"), *request], cwd=tmp_path, check=True, capture_output=True)
     return lambda name: {

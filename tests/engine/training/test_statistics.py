@@ -48,7 +48,7 @@ def test_logistic_fit_equals_scikit_learn():
     rng = np.random.default_rng(0)
     x = rng.normal(size=300)
     y = 1.0 * (rng.random(300) < expit(2 * x - 1))
-    peer = LogisticRegression(C=np.inf, tol=1e-10).fit(x[:, None], y)
+    peer = LogisticRegression(alpha=0, tol=1e-10).fit(x[:, None], y)
     fitted, _ = calibration.logistic_fit(calibration.with_intercept(x), y)
     assert fitted == pytest.approx([peer.intercept_[0], peer.coef_[0, 0]], abs=1e-4)
 

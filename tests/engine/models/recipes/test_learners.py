@@ -29,9 +29,7 @@ def sample():
 def test_lasso_equals_scikit_learn(sample, step):
     x, y = sample
     lasso = Lasso(x, y)
-    peer = LogisticRegression(
-        C=1 / (lasso.penalties[step] * len(y)), l1_ratio=1, solver="saga", tol=1e-9, max_iter=10**5
-    )
+    peer = LogisticRegression(alpha=lasso.penalties[step] * len(y), l1_ratio=1, solver="saga", tol=1e-9, max_iter=10**5)
     peer.fit(x, y)
     weights, intercept = lasso.at(step)
     assert weights.any()
