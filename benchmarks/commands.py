@@ -18,7 +18,7 @@ from sequela.engine.features.columns import risk_column
 from tests.engine.training.cohorts import QUANTEC, planted, scheme_names, site_cohort, write_tables
 
 SIZES = {
-    "small": (Size(slices=60, pixels=128, structures=5, dose_mm=5), 60),
+    "small": (Size(slices=60, pixels=128, structures=5, dose_mm=5), 100),
     "usual": (Size(slices=160, pixels=512, structures=20, dose_mm=2.5), 200),
     "large": (Size(slices=1300, pixels=512, structures=200, dose_mm=1), 2000),
 }
